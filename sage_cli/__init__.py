@@ -1,0 +1,1 @@
+"""The `sage` command and the `ll-*` filters."""

@@ -1,0 +1,1 @@
+"""An agent taken apart into Unix filters over its history."""

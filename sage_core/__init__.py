@@ -1,0 +1,1 @@
+"""The engine behind every door. Its one public module is `sage_core.runtime`."""

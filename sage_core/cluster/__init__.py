@@ -1,0 +1,1 @@
+"""Turns that run on a Dask cluster."""

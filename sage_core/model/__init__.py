@@ -1,0 +1,1 @@
+"""sage's own agent: the reducer, the loop, its tools and its models."""

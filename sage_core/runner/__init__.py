@@ -1,0 +1,1 @@
+"""The process that works through one agent's queue."""

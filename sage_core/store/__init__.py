@@ -1,0 +1,1 @@
+"""The files under `$SAGE_HOME`, and every change made to them."""

@@ -1,0 +1,26 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.sage import Sage
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _never_the_real_store(tmp_path, monkeypatch):
+    monkeypatch.setenv("SAGE_HOME", str(tmp_path / "sage"))
+    monkeypatch.delenv("SAGE_AGENT_NAME", raising=False)
+
+
+@pytest.fixture
+def sage(tmp_path):
+    scratch = Sage(tmp_path)
+    yield scratch
+    scratch.close()

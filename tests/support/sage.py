@@ -1,0 +1,123 @@
+"""The installed `sage` command on a scratch home, in a scrubbed environment."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+BIN = Path(sys.executable).parent
+SYSTEM_PROGRAMS = """awk basename bash cat chmod cp cut date dirname env find git grep head id kill
+ln ls mkdir mkfifo mktemp mv printf ps pwd readlink rm sed seq setsid sh sleep sort stat tail tee
+touch tr true false uname wc which xargs yes"""
+
+
+def until(condition, timeout=60):
+    """Wait for a condition to hold, and return its value."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+class Sage:
+    """Its PATH has sage and the basic system programs, so no agent CLI of the machine's."""
+
+    def __init__(self, root):
+        self.root = Path(root).resolve()
+        self.home = self.root / "sage"
+        self.cwd = self.root / "project"
+        for folder in ("project", "user", "bin"):
+            (self.root / folder).mkdir(parents=True)
+        for name in SYSTEM_PROGRAMS.split():
+            for folder in ("/usr/bin", "/bin"):
+                if (program := Path(folder, name)).exists():
+                    self.link(program)
+                    break
+        self.env = {
+            "PATH": f"{self.root / 'bin'}:{BIN}",
+            "HOME": str(self.root / "user"),
+            "SAGE_HOME": str(self.home),
+            "LANG": "C.UTF-8",
+            "GIT_CONFIG_NOSYSTEM": "1",
+        }
+
+    def link(self, program):
+        """Put one more program on the PATH."""
+        (self.root / "bin" / Path(program).name).symlink_to(program)
+
+    def run(self, *args, code=0, program="sage", env=None, **options):
+        """Run a command to its end. `code=None` accepts any exit status."""
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        options = {"cwd": self.cwd, "encoding": "utf-8", **options}
+        argv = [BIN / program, *map(str, args)]
+        done = subprocess.run(argv, env=self.env | (env or {}), capture_output=True, **options)
+        assert "Traceback" not in str(done.stderr), done.stderr
+        assert code in (None, done.returncode), f"{done.returncode}: {done.stdout}{done.stderr}"
+        return done
+
+    def popen(self, *args, program="sage", env=None, **options):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        options = {"cwd": self.cwd, "encoding": "utf-8", **pipes, **options}
+        argv = [BIN / program, *map(str, args)]
+        return subprocess.Popen(argv, env=self.env | (env or {}), **options)
+
+    def __call__(self, command, *args, **options):
+        """Run a command with `--json`, and return what it printed."""
+        return json.loads(self.run(command, "--json", *args, **options).stdout)
+
+    def folder(self, agent):
+        return self.home / "agents" / agent
+
+    def bash(self, name, body, *flags):
+        """Create a bash agent whose `handle_message` has this body."""
+        agent = self("create", name, *flags)
+        (self.folder(name) / "handler.sh").write_text(f"handle_message() {{\n{body}\n}}\n")
+        return agent
+
+    def configure(self, toml):
+        self.home.mkdir(mode=0o700, exist_ok=True)
+        (self.home / "config.toml").write_text(toml)
+
+    def send(self, agent, text, *flags):
+        return self("send", agent, "-", *flags, input=text)["id"]
+
+    def finish(self, task):
+        """The task, once it has ended or needs an approval."""
+        return self("wait", task, "-t", 100, code=None)["tasks"][0]
+
+    def ask(self, agent, text, *flags):
+        return self.finish(self.send(agent, text, *flags))
+
+    def agent(self, name):
+        return next(each for each in self("status", name)["agents"] if each["name"] == name)
+
+    def history(self, agent, kind=None):
+        path = self.folder(agent) / "history.jsonl"
+        lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+        return [event for event in map(json.loads, lines) if kind in (None, event["type"])]
+
+    def said(self, agent):
+        return "".join(event["payload"]["text"] for event in self.history(agent, "token"))
+
+    def processes(self):
+        """The live processes that carry this scratch home in their environment."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.pid != os.getpid() and process.environ().get("HOME") == self.env["HOME"]:
+                    found.append(process)
+        return found
+
+    def close(self):
+        """End what this scratch home started, the oldest first so that nothing respawns."""
+        while found := self.processes():
+            for process in found:
+                with suppress(psutil.Error):
+                    process.kill()
