@@ -1,0 +1,30 @@
+"""The real agent CLIs, pinned, and pointed at a scripted model.
+
+    claude = vendors.connect("claude-code", sage, model)  # in a fixture: it may install
+    sage("create", "a", *claude.FLAGS, "--workdir", sage.cwd)
+    model.script(claude.write(sage.cwd / "a.txt", "hello\\n"), "Written.")
+
+Each runtime has one file here, named after it, which holds:
+
+    FLAGS                  the flags of `sage create` that choose it
+    connect(sage, model)   install it, put it on the PATH, and aim it at the model alone
+    write(path, text)      the reply with which its model makes a new file
+    run(command)           ... runs a shell command, if it can
+    mcp(tool, arguments)   ... calls one of sage's MCP tools, if it can
+    forget(sage)           delete the conversations that it keeps, if it keeps any
+"""
+
+from importlib import import_module
+from pathlib import Path
+
+NAMES = sorted(file.stem.replace("_", "-") for file in Path(__file__).parent.glob("[!_]*.py"))
+
+
+def load(name):
+    return import_module(f"{__name__}.{name.replace('-', '_')}")
+
+
+def connect(name, sage, model):
+    vendor = load(name)
+    vendor.connect(sage, model)
+    return vendor
