@@ -1,0 +1,55 @@
+"""How every filter behaves in a pipeline: its flags, its output and its ways of ending."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+import orjson
+
+from sage_core.errors import SageError, UsageError, cause, explain
+from sage_core.events import Event
+from sage_core.history import parse
+
+
+class Parser(argparse.ArgumentParser):
+    """Flags, refused in llayer's words."""
+
+    def __init__(self, program: str, description: str | None) -> None:
+        super().__init__(program, description=description, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        message = message.replace("unrecognized arguments", "Unknown option")
+        self.exit(2, f"{message}; see `{self.prog} --help`\n")
+
+
+@contextmanager
+def well_behaved() -> Iterator[None]:
+    """Decorates a filter's `main`: a closed pipe and Ctrl-C are quiet, an error is one line."""
+    try:
+        yield
+    except (SageError, OSError, KeyboardInterrupt, BaseExceptionGroup) as raised:
+        error = cause(raised)
+        if isinstance(error, BrokenPipeError):
+            sys.exit(0)
+        if isinstance(error, KeyboardInterrupt):
+            sys.exit(130)
+        print(f"error: {explain(error)}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def read_events() -> Iterator[Event]:
+    """The events on stdin, as they come."""
+    return filter(None, map(parse, sys.stdin.buffer))
+
+
+def write(data: bytes) -> None:
+    """Write to stdout at once, with no buffer left to flush at exit."""
+    while data:
+        data = data[os.write(1, data) :]
+
+
+def write_json(value: object) -> None:
+    write(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE))
