@@ -1,0 +1,148 @@
+"""One checkout of a repository, and the way in which sage runs git there."""
+
+import fcntl
+import os
+import re
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from sage_core.errors import SageError
+from sage_core.text import printable
+
+IDENTITY = {
+    "GIT_AUTHOR_NAME": "sage",
+    "GIT_AUTHOR_EMAIL": "sage@localhost",
+    "GIT_COMMITTER_NAME": "sage",
+    "GIT_COMMITTER_EMAIL": "sage@localhost",
+}
+_USERS_OWN = r"GIT_(CONFIG_(?!PARAM)|EXEC_PATH|CEILING|SSH|LFS|(AUTHOR|COMMITTER)_(NAME|EMAIL))"
+"""Any other `GIT_*` variable may come from an enclosing hook, and point at its repository."""
+_QUIET = ("core.hooksPath=/dev/null", "core.safecrlf=false", "core.splitIndex=false")
+
+
+class Repo(NamedTuple):
+    root: Path
+    git_dir: Path
+    common_dir: Path
+    """What all the worktrees of the repository share."""
+
+    def run(
+        self,
+        *args: str | Path,
+        stdin: bytes = b"",
+        index: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        hooks: bool = False,
+        ok: tuple[int, ...] = (0,),
+    ) -> bytes:
+        """What git prints. With `index` it uses that file in place of the user's."""
+        private = {"GIT_INDEX_FILE": str(index)} if index else {}
+        done = _git(self.root, args, stdin, {**private, **(env or {})}, hooks)
+        if done.returncode not in ok:
+            raise _failure(self.root, args[0], done)
+        return done.stdout
+
+    def resolve(self, revision: str) -> str | None:
+        """The id of an object, or None if there is no such thing."""
+        args = ("rev-parse", "--quiet", "--verify", "--end-of-options", revision)
+        return line(self.run(*args, ok=(0, 1))) or None
+
+    def tree_of(self, commit: str) -> str:
+        if tree := self.resolve(f"{commit}^{{tree}}"):
+            return tree
+        raise SageError(f"{self.root} no longer has the checkpoint {commit[:12]}; use a later one")
+
+    def commit(self, tree: str, message: str, *parents: str | None) -> str:
+        """A commit that no branch points at. It needs no identity, key or hook."""
+        flags = [flag for parent in dict.fromkeys(parents) if parent for flag in ("-p", parent)]
+        args = ("commit-tree", "--no-gpg-sign", *flags, tree)
+        return line(self.run(*args, stdin=message.encode(), env=IDENTITY))
+
+    def ignored(self, paths: Iterable[str]) -> set[str]:
+        """Those of these untracked paths that git is told to ignore."""
+        if not (asked := joined(f"./{path}" for path in paths)):
+            return set()
+        found = self.run("check-ignore", "-z", "--stdin", stdin=asked, ok=(0, 1))
+        return {path.removeprefix("./") for path in fields(found)}
+
+
+def find(folder: Path) -> Repo | None:
+    """The checkout that holds a folder. A folder that it ignores is not part of it."""
+    folder = folder.resolve()
+    root = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+    if root is None or not folder.is_dir():
+        return None
+    if root == Path.home().resolve() != folder:  # dotfiles: a snapshot would take the whole home
+        return None
+    done = _git(root, ("rev-parse", "--absolute-git-dir", "--git-common-dir"), b"", {}, False)
+    if done.returncode:
+        raise _failure(root, "rev-parse", done)
+    git_dir, common_dir = line(done.stdout).split("\n")
+    repo = Repo(root, Path(git_dir), (root / common_dir).resolve())
+    return None if folder != root and repo.ignored([str(folder.relative_to(root))]) else repo
+
+
+def require(folder: Path) -> Repo:
+    if repo := find(folder):
+        return repo
+    if not folder.is_dir():
+        raise SageError(f"the folder {folder} is gone; put it back, or remove the agent")
+    raise SageError(f"{folder} is not in a git repository; run `git init` there first")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Take turns with the other sage processes that work on this folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / "sage.flock", "w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def ref_safe(name: str) -> str:
+    """A name that git takes as part of a ref, which `a..b` and `a.lock` are not."""
+    return re.sub(r"\.(?=\.|lock$|$)|[^\w./-]", lambda found: f"%{ord(found[0]):02x}", name)
+
+
+def line(output: bytes) -> str:
+    return os.fsdecode(output).removesuffix("\n")
+
+
+def fields(output: bytes) -> list[str]:
+    """The output of `-z` as a list."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def joined(items: Iterable[str]) -> bytes:
+    """A list as the input of `-z`."""
+    return os.fsencode("".join(f"{item}\0" for item in items))
+
+
+def listed(paths: Iterable[str]) -> str:
+    """A few paths, for a sentence."""
+    names = [printable(os.fsencode(path).decode(errors="replace")) for path in sorted(paths)]
+    return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if names[8:] else "")
+
+
+def _git(
+    cwd: Path, args: Iterable[str | Path], stdin: bytes, env: Mapping[str, str], hooks: bool
+) -> subprocess.CompletedProcess[bytes]:
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or re.match(_USERS_OWN, name)
+    }
+    settings = [] if hooks else [flag for setting in _QUIET for flag in ("-c", setting)]
+    argv = ["git", "-C", cwd, *settings, *args]
+    try:
+        return subprocess.run(argv, input=stdin, env={**inherited, **env}, capture_output=True)
+    except FileNotFoundError:
+        raise SageError("git is not on the PATH; install it, version 2.38 or later") from None
+
+
+def _failure(root: Path, command: object, done: subprocess.CompletedProcess[bytes]) -> SageError:
+    said = printable((done.stderr or done.stdout)[-2000:].decode(errors="replace")).strip()
+    return SageError(f"git {command} failed in {root}: {said or f'exit {done.returncode}'}")

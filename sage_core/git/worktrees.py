@@ -1,0 +1,157 @@
+"""A worktree and a branch for one agent.
+
+Its record holds the `path` of its root, the `workdir` in it, the `source` checkout that it merges
+into, their `repository`, its `branch`, the commit at its `start`, and the ref of its `base`.
+"""
+
+import shutil
+from itertools import count
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from sage_core.errors import SageError
+from sage_core.events import Json
+from sage_core.git import checkpoints, snapshots
+from sage_core.git.repo import Repo, fields, find, joined, line, listed, locked, ref_safe, require
+from sage_core.git.snapshots import Snapshot
+from sage_core.text import decode
+
+
+def add(source: Path, target: Path, name: str, *, checkpoint: str | None = None) -> Json:
+    """Make a worktree at `target` from the present files around `source`, or a checkpoint's.
+
+    Uncommitted edits become the branch's first commit, so that an agent's `git stash` or
+    `git reset --hard` cannot pass for a wish to undo them.
+    """
+    origin, target = require(source), target.resolve()
+    if target.exists() and any(target.iterdir()):
+        raise SageError(f"{target} is in the way of the worktree; move it, or use another name")
+    base = checkpoints.base_of(origin, checkpoint) if checkpoint else None
+    tree = origin.tree_of(base) if base else snapshots.take(origin).tree
+    start = origin.resolve("HEAD")
+    if start is None or origin.tree_of(start) != tree:
+        start = origin.commit(tree, f"Uncommitted changes that {name} started from\n", start)
+    with locked(origin.common_dir):
+        branch = _free_branch(origin, name)
+        flags = ("--quiet", "--force", "--no-checkout", "--no-track")
+        origin.run("worktree", "add", *flags, "-b", branch, "--", target, start)
+    repo = require(target)
+    record = {
+        "path": str(target),
+        "workdir": str(target / source.resolve().relative_to(origin.root)),
+        "source": str(origin.root),
+        "repository": str(origin.common_dir),
+        "branch": branch,
+        "start": start,
+        "base": checkpoints.base_ref(repo),
+    }
+    try:
+        repo.run("update-ref", record["base"], start)
+        repo.run("read-tree", "--reset", "-u", "--no-recurse-submodules", start)
+        if checkpoint:
+            snapshots.restore(repo, start, checkpoint)
+        include(origin, repo)
+        Path(record["workdir"]).mkdir(parents=True, exist_ok=True)
+    except BaseException:
+        drop(record, force=True)
+        raise
+    return record
+
+
+def drop(record: Json, *, force: bool) -> None:
+    """Delete a worktree with its branch. Without `force`, refuse to lose any work."""
+    path, branch, shared = Path(record["path"]), record["branch"], Path(record["repository"])
+    if not shared.is_dir():
+        if path.exists() and not force:
+            raise SageError(f"the repository of {path} is gone; use --force to delete its files")
+        shutil.rmtree(path, ignore_errors=True)
+        return
+    store = Repo(shared, shared, shared)
+    repo = find(path) if (path / ".git").exists() else None
+    if not force and path.exists() and (paths := _unmerged(record)):
+        raise SageError(
+            f"{branch} has unmerged work in {listed(paths)}; merge it, or use --force to drop it"
+        )
+    seen = [record["start"], *filter(None, [repo and repo.resolve("HEAD")])]
+    with locked(shared):
+        shutil.rmtree(path, ignore_errors=True)
+        store.run("worktree", "remove", "--force", "--force", "--", path, ok=(0, 128))
+        store.run("update-ref", "-d", record["base"])
+        tip = store.resolve(f"refs/heads/{branch}")
+        if tip and (force or not store.run("rev-list", "-1", tip, "--not", *seen)):
+            store.run("branch", "-D", "--", branch, ok=(0, 1))  # 1: the user has it checked out
+
+
+def checkout(record: Json) -> Repo:
+    path = Path(record["path"])
+    if not (path / ".git").exists():
+        raise SageError(
+            f"the worktree {path} was deleted; its commits are on the branch {record['branch']}, "
+            "and `sage fork` makes a new one from its last checkpoint"
+        )
+    return require(path)
+
+
+def work(record: Json) -> Snapshot:
+    """What a merge can carry of the worktree's files, and the changed paths that it cannot."""
+    repo = checkout(record)
+    tree, left_out = snapshots.take(repo)
+    private = {*left_out, *fields(_included(repo).read_bytes())}
+    edits = snapshots.changes(repo, record["base"], tree)
+    held = [each for each in edits if each.is_submodule or each.path in private]
+    left_out += [each.path for each in held if each.is_submodule]
+    if (repo.root / ".gitmodules").exists():
+        status = ("status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none")
+        for entry in fields(repo.run(*status, env={"GIT_OPTIONAL_LOCKS": "0"})):
+            if entry[0] == "1" and entry[5] == "S" and entry[7:9] != "..":
+                left_out.append(entry.split(" ", 8)[8])
+    tree = snapshots.edited(repo, tree, [each.reverse() for each in held])
+    return Snapshot(tree, sorted(set(left_out)))
+
+
+def combine(repo: Repo, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
+    """The three-way merge of trees, made in memory, and the paths where it has conflicts."""
+    root = repo.commit(repo.tree_of(base), "base\n")
+    sides = [repo.commit(tree, side, root) for tree, side in [(ours, "ours"), (theirs, "theirs")]]
+    args = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides)
+    output = fields(repo.run(*args, ok=(0, 1, 128, 129)))
+    if not output:
+        version = line(repo.run("version"))
+        raise SageError(f"`git merge-tree` failed; it needs git 2.38 or later, and has {version}")
+    return output[0], output[1:]
+
+
+def include(origin: Repo, repo: Repo) -> None:
+    """Copy the ignored files that `.worktreeinclude` names, and note that they are private."""
+    paths: set[str] = set()
+    if (rules := origin.root / ".worktreeinclude").is_file():
+        with NamedTemporaryFile("w", encoding="utf-8") as clean:
+            print(decode(rules.read_bytes()), file=clean, flush=True)
+            args = ("ls-files", "-z", "--others", "--ignored", f"--exclude-from={clean.name}")
+            paths = origin.ignored(path for path in fields(origin.run(*args)) if path[-1] != "/")
+    _included(repo).write_bytes(joined(paths))
+    for path in paths:
+        (repo.root / path).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(origin.root / path, repo.root / path, follow_symlinks=False)
+
+
+def _included(repo: Repo) -> Path:
+    return repo.git_dir / "sage-included"
+
+
+def _unmerged(record: Json) -> list[str]:
+    """The paths with work that the source lacks, however the rest of it got there."""
+    repo, (theirs, left_out) = checkout(record), work(record)
+    edits = snapshots.changes(repo, record["base"], theirs)
+    if edits and (origin := find(Path(record["source"]))):
+        ours = snapshots.take(origin).tree
+        merged, conflicts = combine(repo, record["base"], ours, theirs)
+        edits, left_out = snapshots.changes(repo, ours, merged), left_out + conflicts
+    return list({*left_out, *(each.path for each in edits)})
+
+
+def _free_branch(repo: Repo, name: str) -> str:
+    taken = line(repo.run("for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads")).split()
+    stem = ("sage-" if "sage" in taken else "sage/") + ref_safe(name)
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    return next(new for new in names if not any(f"{old}/".startswith(f"{new}/") for old in taken))
