@@ -8,13 +8,13 @@ import os
 import time
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import IO, NamedTuple, cast
 
 import orjson
 
-from sage_core import files
+from sage_core import files, jsonl
 from sage_core.events import Event
 from sage_core.text import wellformed
 
@@ -29,6 +29,8 @@ _PREVIEW = 4 << 10
 _CHECKED = 256
 _BLOCK = 1 << 16
 
+_Record = tuple[int, int, list[Event]]  # an offset, a size in bytes, and the events
+
 
 class Page(NamedTuple):
     events: list[Event]
@@ -40,16 +42,16 @@ def append(path: Path, events: Iterable[Event], task: str | None = None) -> tupl
     """Add events, stamped with the time and task. Returns the cursors before and after them."""
     stamp = {"task": task, "ts": time.time()} if task else {"ts": time.time()}
     data = b"".join(line for each in events for line in _lines(path, {**each, **stamp}))
-    with files.locked(path) as descriptor:
-        before = _cursor(descriptor, os.fstat(descriptor).st_size)
+    with _locked(path) as descriptor:
+        before = cursor_at(descriptor, os.fstat(descriptor).st_size)
         files.append_lines(descriptor, data)
-        return before, _cursor(descriptor, os.lseek(descriptor, 0, os.SEEK_CUR))
+        return before, cursor_at(descriptor, os.lseek(descriptor, 0, os.SEEK_CUR))
 
 
 def end(path: Path) -> str:
     """The cursor after all that the file holds."""
-    with _opened(path) as descriptor:
-        return _cursor(descriptor, os.fstat(descriptor).st_size)
+    with opened(path) as descriptor:
+        return cursor_at(descriptor, os.fstat(descriptor).st_size)
 
 
 def read(path: Path, cursor: str | None, limit: int, room: int = PAGE_BYTES) -> Page:
@@ -58,20 +60,21 @@ def read(path: Path, cursor: str | None, limit: int, room: int = PAGE_BYTES) -> 
     A run of streamed text counts as one event against `limit`. A page ends once it has taken
     `room` bytes, and never holds a half-written last line.
     """
-    with _opened(path) as descriptor:
-        offset = _offset(descriptor, cursor) if cursor else None
+    with opened(path) as descriptor:
+        offset = offset_of(descriptor, cursor) if cursor else None
         if offset is not None:
             events, offset = _take(_forwards(descriptor, offset), offset, limit, room)
-            return Page(events, _cursor(descriptor, offset), False)
-        lines = backwards(descriptor)
-        offset, _torn = next(lines)
-        events, _ = _take(lines, offset, limit, room)
-        return Page(events[::-1], _cursor(descriptor, offset), bool(cursor))
+            return Page(events, cursor_at(descriptor, offset), False)
+        offset, unended = next(backwards(descriptor))
+        if jsonl.parse(unended) or unended.strip() == b"}":
+            offset += len(unended)
+        events, _ = _take(_newest_first(descriptor, offset), offset, limit, room)
+        return Page(events[::-1], cursor_at(descriptor, offset), bool(cursor))
 
 
-def backwards(descriptor: int) -> Iterator[tuple[int, bytes]]:
+def backwards(descriptor: int, end: int | None = None) -> Iterator[tuple[int, bytes]]:
     """Each line and its offset, from the last. The first given is what follows the last `\\n`."""
-    position = os.fstat(descriptor).st_size
+    position = os.fstat(descriptor).st_size if end is None else end
     partial = b""
     while position:
         size = min(max(_BLOCK, len(partial)), position)
@@ -85,37 +88,49 @@ def backwards(descriptor: int) -> Iterator[tuple[int, bytes]]:
     yield 0, partial
 
 
+def chunks(descriptor: int, start: int, end: int) -> Iterator[bytes]:
+    """The bytes between two offsets, a piece at a time."""
+    while start < end and (chunk := os.pread(descriptor, min(_BLOCK, end - start), start)):
+        start += len(chunk)
+        yield chunk
+
+
 def parse(line: bytes) -> Event | None:
-    try:
-        value = orjson.loads(line)
-    except orjson.JSONDecodeError:
-        return None
-    sound = isinstance(value, dict) and "type" in value and isinstance(value.get("payload"), dict)
-    return cast(Event, value) if sound else None
+    return next(iter(jsonl.parse(line)), None)
 
 
-def _forwards(descriptor: int, offset: int) -> Iterator[tuple[int, bytes]]:
-    """Each whole line, and the offset after it."""
-    with open(descriptor, "rb", closefd=False) as file:
-        file.seek(offset)
-        for line in file:
-            if line.endswith(b"\n"):
-                offset += len(line)
-                yield offset, line
+def _forwards(descriptor: int, offset: int) -> Iterator[_Record]:
+    """Each record but a half-written last one, with the offset after it."""
+    for block in jsonl.blocks(chunks(descriptor, offset, os.fstat(descriptor).st_size)):
+        for record in jsonl.records(block):
+            events = jsonl.parse(record)
+            if events or record.endswith(b"\n"):
+                offset += len(record)
+                yield offset, len(record), events
+
+
+def _newest_first(descriptor: int, end: int) -> Iterator[_Record]:
+    """Each record before `end`, with its offset."""
+    lines = []
+    for offset, line in backwards(descriptor, end):
+        lines.append(line)
+        if line.startswith(b"{") or not offset:
+            record, lines = b"\n".join(reversed(lines)), []
+            yield offset, len(record), jsonl.parse(record)[::-1]
 
 
 def _take(
-    lines: Iterator[tuple[int, bytes]], reached: int, limit: int, room: int
+    records: Iterator[_Record], reached: int, limit: int, room: int
 ) -> tuple[list[Event], int]:
     events: list[Event] = []
-    for offset, line in lines:
-        if event := parse(line):
-            kind = event["type"]
+    for offset, size, found in records:
+        if found:
+            kind = found[0]["type"]
             limit -= not (events and kind in STREAMED and kind == events[-1]["type"])
-            room -= len(line)
+            room -= size
             if limit < 0 or (room < 0 and events):
                 break
-            events.append(event)
+            events += found
         reached = offset
     return events, reached
 
@@ -159,28 +174,50 @@ def _encode(event: object) -> bytes:
         return wellformed(text).encode() + b"\n"
 
 
-def _cursor(descriptor: int, offset: int) -> str:
+def cursor_at(descriptor: int, offset: int) -> str:
     size = min(offset, _CHECKED)
     before = os.pread(descriptor, size, offset - size) if size else b""
     return f"{offset:x}-{zlib.crc32(before):x}"
 
 
-def _offset(descriptor: int, cursor: str) -> int | None:
+def offset_of(descriptor: int, cursor: str) -> int | None:
     try:
         offset = int(cursor.partition("-")[0], 16)
     except ValueError:
         return None
     fits = 0 <= offset <= os.fstat(descriptor).st_size
-    return offset if fits and _cursor(descriptor, offset) == cursor else None
+    return offset if fits and cursor_at(descriptor, offset) == cursor else None
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[int]:
-    try:
-        descriptor = os.open(path, os.O_RDONLY)
-    except FileNotFoundError:
-        descriptor = os.open(os.devnull, os.O_RDONLY)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
+def opened(path: Path) -> Iterator[int]:
+    """A history to read, in UTF-8 however it was saved. One that is missing is empty."""
+    with ExitStack() as stack:
+        try:
+            file: IO[bytes] = stack.enter_context(open(path, "rb", buffering=0))
+        except FileNotFoundError:
+            file = stack.enter_context(open(os.devnull, "rb"))
+        if jsonl.is_wide(file.read(4)):
+            from tempfile import TemporaryFile
+
+            converted = _as_utf8(file.fileno())
+            file = stack.enter_context(TemporaryFile())
+            file.writelines(converted)
+            file.flush()
+        yield file.fileno()
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[int]:
+    """A history to append to. It is converted as `opened` converts it, so cursors stay good."""
+    while True:
+        with files.locked(path) as descriptor:
+            if not jsonl.is_wide(os.pread(descriptor, 4, 0)):
+                yield descriptor
+                return
+            text = b"".join(_as_utf8(descriptor)).decode(errors="replace")
+            files.write(path.resolve(), text, sync=True)
+
+
+def _as_utf8(descriptor: int) -> Iterator[bytes]:
+    return jsonl.utf8(chunks(descriptor, 0, os.fstat(descriptor).st_size))

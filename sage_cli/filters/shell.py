@@ -9,20 +9,22 @@ from typing import NoReturn
 
 import orjson
 
+from sage_core import jsonl
 from sage_core.errors import SageError, UsageError, cause, explain
 from sage_core.events import Event
-from sage_core.history import parse
 
 
 class Parser(argparse.ArgumentParser):
     """Flags, refused in llayer's words."""
+
+    status = 2
 
     def __init__(self, program: str, description: str | None) -> None:
         super().__init__(program, description=description, allow_abbrev=False)
 
     def error(self, message: str) -> NoReturn:
         message = message.replace("unrecognized arguments", "Unknown option")
-        self.exit(2, f"{message}; see `{self.prog} --help`\n")
+        self.exit(self.status, f"{message}; see `{self.prog} --help`\n")
 
 
 @contextmanager
@@ -42,7 +44,11 @@ def well_behaved() -> Iterator[None]:
 
 def read_events() -> Iterator[Event]:
     """The events on stdin, as they come."""
-    return filter(None, map(parse, sys.stdin.buffer))
+    return jsonl.events(iter(lambda: os.read(0, 1 << 16), b""), warn_of_damage)
+
+
+def warn_of_damage(line: int) -> None:
+    print(f"warning: skipped line {line}, which is not a whole event", file=sys.stderr)
 
 
 def write(data: bytes) -> None:

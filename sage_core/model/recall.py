@@ -1,15 +1,132 @@
-"""The context of a history file."""
+"""The context of a history file, without folding all of it.
 
+The window is found by reducing ever longer tails until one overflows. Before that tail, only
+system messages and the current request matter, and a search of the bytes finds those.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
-from sage_core.events import Json
-from sage_core.history import parse
-from sage_core.model.reducer import Limits, reduce
+from sage_core import files, history, jsonl
+from sage_core.events import Event, Json
+from sage_core.model.reducer import Limits, Reducer
+
+FIRST_TAIL = 256 << 10
+
+_SYSTEM = re.compile(rb'message"(?!, ?"source": ?"(?:user|assistant)")')
+_ASKING = re.compile(rb'message"|steer"')
+
+_Span = tuple[int, int]
 
 
-def recall(history: Path, *, max_tokens: int) -> list[Json]:
-    """What an agent remembers at the start of a turn, as Ollama's messages."""
-    if not history.exists():
-        return []
-    with history.open("rb") as file:
-        return reduce(filter(None, map(parse, file)), Limits(max_tokens=max_tokens))
+def recall(history_file: Path, *, max_tokens: int) -> list[Json]:
+    """What an agent remembers before a turn. The cost does not grow with its history."""
+    index = history_file.parent / "run" / "system-messages.json"
+    with history.opened(history_file) as descriptor:
+        return reduce_file(descriptor, Limits(max_tokens=max_tokens), index=index)
+
+
+def reduce_file(
+    descriptor: int,
+    limits: Limits,
+    damaged: jsonl.Damaged | None = None,
+    index: Path | None = None,
+) -> list[Json]:
+    """The same messages as a fold of the whole file. Only damage in its tail is noticed."""
+    size = os.fstat(descriptor).st_size
+    for start in _ever_earlier(descriptor, size):
+        probe = Reducer(limits)
+        if start:
+            probe.feed(jsonl.events(history.chunks(descriptor, start, size)))
+        if probe.full:
+            break
+
+    @cache
+    def lines_skipped() -> int:
+        return sum(chunk.count(b"\n") for chunk in history.chunks(descriptor, 0, start))
+
+    reducer = Reducer(limits)
+    reducer.feed(_system_messages(descriptor, start, index))
+    if not probe.asked:
+        reducer.feed(_current_request(descriptor, start))
+    report = (lambda line: damaged(lines_skipped() + line)) if damaged else None
+    reducer.feed(jsonl.events(history.chunks(descriptor, start, size), report))
+    return reducer.messages()
+
+
+def _ever_earlier(descriptor: int, end: int) -> Iterator[int]:
+    """The starts of records, each four times as far before `end` as the last, and then 0."""
+    reach = FIRST_TAIL
+    while reach < end:
+        lines = history.backwards(descriptor, end - reach)
+        if start := next((offset for offset, line in lines if line.startswith(b"{")), 0):
+            yield start
+        reach = (end - start) * 4
+    yield 0
+
+
+def _current_request(descriptor: int, end: int) -> list[Event]:
+    """The last request before `end`, and the steers after it."""
+    found: list[Event] = []
+    for start in _ever_earlier(descriptor, end):
+        newer, found = found, []
+        for _, events in _search(descriptor, start, end, _ASKING):
+            for event in events:
+                if _is_request(event):
+                    found = [event]
+                elif event["type"] == "steer":
+                    found.append(event)
+        found += newer
+        if found and _is_request(found[0]):
+            break
+        end = start
+    return found
+
+
+def _system_messages(descriptor: int, end: int, index: Path | None) -> Iterator[Event]:
+    """Those before `end`. The index says where they are, and the history what they say."""
+    searched, spans = _read_index(descriptor, index)
+    if searched < end:
+        hits = _search(descriptor, searched, end, _SYSTEM)
+        spans += [span for span, events in hits if any(map(_is_system, events))]
+        if index:
+            with suppress(OSError):
+                index.parent.mkdir(exist_ok=True)
+                cursor = history.cursor_at(descriptor, end)
+                files.write_json(index, {"cursor": cursor, "spans": spans})
+    for start, size in spans:
+        if start < end:
+            yield from filter(_is_system, jsonl.parse(os.pread(descriptor, size, start)))
+
+
+def _read_index(descriptor: int, index: Path | None) -> tuple[int, list[_Span]]:
+    with suppress(AttributeError, KeyError, OSError, TypeError, ValueError):
+        saved = files.read_cache(index) if index else {}
+        if searched := history.offset_of(descriptor, saved["cursor"]):
+            return searched, [(int(start), int(size)) for start, size in saved["spans"]]
+    return 0, []
+
+
+def _search(
+    descriptor: int, start: int, end: int, pattern: re.Pattern[bytes]
+) -> Iterator[tuple[_Span, list[Event]]]:
+    """The records that hold a pattern: where each is, and its events."""
+    for block in jsonl.blocks(history.chunks(descriptor, start, end)):
+        last = 0
+        while hit := pattern.search(block, last):
+            first = block.rfind(b"\n{", 0, hit.start()) + 1
+            last = block.find(b"\n{", hit.start()) + 1 or len(block)
+            yield (start + first, last - first), jsonl.parse(block[first:last])
+        start += len(block)
+
+
+def _is_system(event: Event) -> bool:
+    return event["type"] == "message" and event.get("source") == "system"
+
+
+def _is_request(event: Event) -> bool:
+    return event["type"] == "message" and event.get("source") not in ("assistant", "system")

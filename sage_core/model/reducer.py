@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from copy import copy
 from io import StringIO
 from typing import NamedTuple
 
@@ -49,13 +50,12 @@ class Reducer:
         self._step = 0  # how many of the last items are calls made together, and their results
 
     def feed(self, events: Iterable[Event]) -> None:
-        speak = self._speech.write
         for event in events:
             kind = event["type"]
             if kind == "token":
                 text = event["payload"].get("text")
                 if isinstance(text, str) and event.get("source") == "assistant":
-                    speak(text)
+                    self._speech.write(text)
             elif kind == "message_complete":
                 self._end_speech()
             elif message := _message(event):
@@ -74,54 +74,58 @@ class Reducer:
         self._end_speech()
         if 0 in (self.limits.window, self.limits.turns):
             return list(self._system)
-        pinned, items = list(self._pinned), deque(self._items)
-        cut, budget = self.full, self.limits.max_tokens
-        if budget is not None:
-            room = budget - sum(map(tokens, self._system)) - sum(each.cost for each in pinned)
-            turns, over = self._turns, self._cost - room
-            while over > 0 and len(items) > self._step:
-                item, cut = items.popleft(), True
-                turns -= item.kind == "request"
-                if _is_current(item, turns):
-                    pinned.append(item)
-                else:
-                    over -= item.cost
-            if over > 0:
-                items = deque(_squeezed(list(items), over))
-        kept = [each.message for each in (*pinned, *items)]
-        return [*self._system, *(_without_orphans(kept) if cut else kept)]
+        fitted = copy(self)
+        fitted._items, fitted._pinned = self._items.copy(), self._pinned.copy()
+        while fitted._excess() > 0 and len(fitted._items) > fitted._step:
+            fitted._evict()
+        items = _squeezed(list(fitted._items), fitted._excess())
+        kept = [each.message for each in fitted._pinned + items]
+        return [*self._system, *(_without_orphans(kept) if fitted.full else kept)]
 
     def _end_speech(self) -> None:
         if self._speech.tell():
-            text = self._speech.getvalue()
-            self._speech.__init__()  # type: ignore[misc]
+            text, self._speech = self._speech.getvalue(), StringIO()
             self._push("text", {"role": "assistant", "content": text})
 
     def _push(self, kind: str, message: Json) -> None:
         window, turns, budget, strip = self.limits
         items = self._items
-        if kind == "request":
-            self.asked, self._pinned, self._step = True, [], 0
-            self._turns += 1
-        elif kind == "call":
+        if kind == "call":
             self._step = self._step + 1 if self._step and items[-1].kind == "call" else 1
         else:
-            self._step = self._step + 1 if kind == "result" and self._step else 0
+            self._step = self._step + 1 if kind == "result" else 0
+        if kind == "request":
+            self.asked, self._pinned = True, []
+            self._turns += 1
         if strip:
             message = _stripped(message)
         cost = 0 if budget is None else tokens(message)
         self._cost += cost
         items.append(_Item(kind, message, cost))
+        # Only later items may push one out, so that a history can be reduced from its tail.
         while len(items) > self._step and (
             (window is not None and len(items) > window)
             or (budget is not None and self._cost > budget)
             or (turns is not None and self._turns + (items[0].kind != "request") > turns)
         ):
-            item, self.full = items.popleft(), True
-            self._cost -= item.cost
-            self._turns -= item.kind == "request"
-            if _is_current(item, self._turns):
-                self._pinned.append(item)
+            self._evict()
+
+    def _evict(self) -> None:
+        """Drop the oldest item. Calls that were made together go together."""
+        items, self.full = self._items, True
+        item = items.popleft()
+        self._cost -= item.cost
+        self._turns -= item.kind == "request"
+        if item.kind in ("request", "steer") and not self._turns:
+            self._pinned.append(item)
+        while item.kind == "call" and items and items[0].kind == "call":
+            self._cost -= items.popleft().cost
+
+    def _excess(self) -> int:
+        if self.limits.max_tokens is None:
+            return 0
+        fixed = sum(map(tokens, self._system)) + sum(each.cost for each in self._pinned)
+        return fixed + self._cost - self.limits.max_tokens
 
 
 def reduce(events: Iterable[Event], limits: Limits) -> list[Json]:
@@ -188,10 +192,6 @@ def _kind(message: Json) -> str:
     if message["role"] == "assistant":
         return "call" if message.get("tool_calls") else "text"
     return "result" if message["role"] == "tool" else "request"
-
-
-def _is_current(item: _Item, later_requests: int) -> bool:
-    return not later_requests and item.kind in ("request", "steer")
 
 
 def _stripped(message: Json) -> Json:
