@@ -31,6 +31,8 @@ class Child:
 
     def __init__(self, name: str, process: Process, pipes: list[int], line_limit: int) -> None:
         self.name = name
+        self.grace = GRACE
+        """Seconds that it gets to leave by itself once its work is done."""
         self._process = process
         self._stdin: int | None = pipes[0]
         self._stdout, self._stderr = pipes[1:]
@@ -189,7 +191,7 @@ async def spawn(
 ) -> AsyncIterator[Child]:
     """Run a program, in a session of its own, for the length of the block.
 
-    Leaving the block closes its stdin and gives it `GRACE` to exit; an error or a cancel
+    Leaving the block closes its stdin and gives it its `grace` to exit; an error or a cancel
     interrupts it at once. With `log`, the start of its stderr is copied to ours.
     """
     with ExitStack() as cleanup:
@@ -226,7 +228,7 @@ async def spawn(
                 try:
                     yield child
                     child.close_stdin()
-                    patience = GRACE
+                    patience = child.grace
                 finally:
                     await child._end(patience)
         except ExceptionGroup as group:

@@ -1,0 +1,236 @@
+"""Codex, through its app-server: JSON-RPC on stdio, which has steering and approvals."""
+
+import os
+import re
+import shlex
+from dataclasses import asdict
+
+import anyio
+import orjson
+
+from sage_core import events
+from sage_core.events import Json
+from sage_core.process import Child
+from sage_core.runtime import Agent, Request, ResumeLost, SageError, Turn, Unavailable
+
+PROGRAM = "codex"
+LIVE_STEER = True
+
+# "untrusted" asks about every command and edit. A sandbox would then break those approved.
+POLICIES = {
+    "read-only": {"approvalPolicy": "on-request", "sandbox": "read-only"},
+    "ask": {"approvalPolicy": "untrusted", "sandbox": "danger-full-access"},
+    "edit": {"approvalPolicy": "untrusted", "sandbox": "danger-full-access"},
+    "full": {"approvalPolicy": "never", "sandbox": "danger-full-access"},
+}
+OUTAGES = r"LimitExceeded|Overloaded|Unavailable|internalServer|Code\":(null|429|5\d\d)"
+SHELLS = r"(/usr|/usr/local|/opt/homebrew)?/bin/(ba|z)?sh"
+
+# Codex has no tool that reads a file, so commands that can do nothing else count as reads.
+WORD = r"""([\w./,:=@+%-]+|'[^']*'|"[^"$`\\]*")"""
+SED = r"sed -n '\d+,\d+p'( [\w./][\w./-]*)*"
+READ = rf"((cat|head|tail|ls|nl|wc|pwd|grep|rg)( {WORD})*|{SED})"
+READS = rf"(?s)(?!.*--(pre|hostname-bin)){READ}( (\||&&) {READ})*"
+
+
+async def start(agent: Agent) -> None:
+    agent.which(PROGRAM, "npm install -g @openai/codex")
+
+
+async def inject(turn: Turn) -> None:
+    async with turn.spawn([PROGRAM, "app-server", *turn.agent.args]) as child:
+        child.grace = 0.3  # it saves the thread before it ends a turn, then idles for two seconds
+        await Session(turn, child).run()
+
+
+class Session:
+    """One run of the server, for one thread. A steer that comes too late starts another turn."""
+
+    def __init__(self, turn: Turn, child: Child) -> None:
+        self.turn = turn
+        self.child = child
+        self.messages = child.json_lines()
+        self.tasks = anyio.create_task_group()
+        self.thread = self.running = ""
+        self.unread: list[str] = []
+        self.edits: dict[str, list[str]] = {}
+        self.streamed: set[str] = set()
+        self.spent: Json = {}
+        self.outcome: Json | None = None
+
+    async def run(self) -> None:
+        async with self.tasks:
+            await self.open_thread()
+            await self.begin(self.turn.prompt)
+            self.tasks.start_soon(self.steer)
+            while self.outcome is None or self.unread:
+                if self.outcome is None:
+                    await self.receive()
+                else:
+                    late, self.unread = self.unread, []
+                    await self.begin("\n\n".join(late))
+            self.tasks.cancel_scope.cancel()
+
+    async def open_thread(self) -> None:
+        agent = self.turn.agent
+        await self.call("initialize", clientInfo={"name": "sage", "version": "1"})
+        await self.child.send_json({"method": "initialized"})
+        login = await self.call("account/read")
+        if login.get("requiresOpenaiAuth") and not login.get("account"):
+            raise SageError("codex is not logged in; run `codex login`")
+        server = asdict(self.turn.mcp) | {
+            "env_vars": list(agent.env),  # by name: children need the keys that it would withhold
+            "default_tools_approval_mode": "approve",
+            "required": True,
+            "startup_timeout_sec": 60,
+        }
+        settings: Json = {"model": agent.model, "config": {"mcp_servers.sage": server}}
+        settings |= {"approvalsReviewer": "user", **POLICIES[agent.permissions]}
+        if resume := self.turn.resume:
+            opened = await self.call(
+                "thread/resume", threadId=resume, excludeTurns=True, **settings
+            )
+        else:
+            opened = await self.call("thread/start", **settings)
+        self.thread = opened["thread"]["id"]
+
+    async def begin(self, text: str) -> None:
+        self.outcome = None
+        given = [{"type": "text", "text": text}]
+        cwd = str(self.turn.agent.workdir)
+        begun = await self.call("turn/start", threadId=self.thread, input=given, cwd=cwd)
+        self.running = begun["turn"]["id"]
+        self.turn.emit(events.resume(self.thread))
+
+    async def steer(self) -> None:
+        async for text in self.turn.steers():
+            self.unread.append(text)
+            given = [{"type": "text", "text": text}]
+            params = {"threadId": self.thread, "expectedTurnId": self.running, "input": given}
+            await self.child.send_json({"id": "steer", "method": "turn/steer", "params": params})
+
+    async def call(self, method: str, **params: object) -> Json:
+        self.tasks.start_soon(
+            self.child.send_json, {"id": method, "method": method, "params": params}
+        )
+        while (message := await self.receive()).get("id") != method:
+            pass
+        if error := message.get("error"):
+            lost = method == "thread/resume" and "no rollout found" in error["message"]
+            raise (ResumeLost if lost else SageError)(f"codex refused: {error['message']}")
+        return dict(message["result"])
+
+    async def receive(self) -> Json:
+        message = await anext(self.messages, None)
+        if message is None:
+            await self.child.check()
+            raise self.child.failure("ended without a result")
+        match message:
+            case {"id": key, "method": method}:
+                self.tasks.start_soon(self.answer, key, method, message.get("params", {}))
+            case {"method": method, "params": dict(params)}:
+                self.record_work(method, params)
+                if params.get("threadId") == self.thread:  # not one of its own sub-agents
+                    self.record_talk(method, params)
+        return message
+
+    def record_talk(self, method: str, params: Json) -> None:
+        emit = self.turn.emit
+        match method, params:
+            case "item/agentMessage/delta", {"itemId": key, "delta": text}:
+                self.streamed.add(key)
+                emit(events.token(text))
+            case "item/reasoning/summaryTextDelta" | "item/reasoning/textDelta", {"delta": text}:
+                emit(events.thinking(text))
+            case "item/completed", {"item": {"type": "agentMessage", "id": key, "text": text}}:
+                if key not in self.streamed:
+                    emit(events.token(text))
+                emit(events.message_complete())
+            case "item/completed", {"item": {"type": "userMessage", "content": [{"text": text}]}}:
+                if text in self.unread:
+                    self.unread.remove(text)
+            case "error", {"willRetry": True, "error": error}:
+                emit(events.error(error["message"]))
+            case "turn/completed", {"turn": {"status": "completed"} as outcome}:
+                self.outcome = outcome
+            case "turn/completed", {"turn": outcome}:
+                raise failure(outcome.get("error") or {"message": outcome["status"]})
+
+    def record_work(self, method: str, params: Json) -> None:
+        emit = self.turn.emit
+        match method, params:
+            case "item/started", {"item": item} if use := tool_use(item):
+                self.edits[item["id"]] = use[1].get("paths", [])
+                emit(events.tool_call(item["id"], *use))
+            case "item/completed", {"item": item} if use := tool_use(item):
+                failed = item.get("status") in ("failed", "declined")
+                emit(events.tool_result(item["id"], use[0], output(item), failed=failed))
+            case "thread/tokenUsage/updated", {"threadId": thread, "tokenUsage": usage}:
+                replayed = thread == self.thread and params["turnId"] != self.running
+                if not replayed and self.spent.get(thread) != usage["total"]:
+                    emit(events.usage(usage["last"]["inputTokens"], usage["last"]["outputTokens"]))
+                self.spent[thread] = usage["total"]
+
+    async def answer(self, key: object, method: str, params: Json) -> None:
+        reply: Json = {"error": {"code": -32601, "message": "sage does not answer this request"}}
+        if request := self.describe(method, params):
+            verdict = "accept" if await self.turn.ask(request) else "decline"
+            reply = {"result": {"action" if "elicitation" in method else "decision": verdict}}
+        await self.child.send_json({"id": key, **reply})
+
+    def describe(self, method: str, params: Json) -> Request | None:
+        match method, params:
+            case "item/commandExecution/requestApproval", {"command": str(wrapped)}:
+                command = unwrap(wrapped)
+                if re.fullmatch(READS, command):
+                    words = [word.split("=")[-1] for word in shlex.split(command)]
+                    paths = [os.path.join(params["cwd"], word) for word in words]
+                    return Request("shell", command, "read", paths)
+                return Request("shell", command)
+            case "item/fileChange/requestApproval", {"itemId": key} if paths := self.edits.get(key):
+                return Request("apply_patch", f"edit {', '.join(paths)}", "edit", paths)
+            case "mcpServer/elicitation/request", {"_meta": {"codex_approval_kind": _}}:
+                return Request(params["serverName"], params["message"], "other")
+        return None
+
+
+def unwrap(command: str) -> str:
+    """The model's own command, out of the `bash -lc '...'` that Codex puts around it."""
+    match shlex.split(command):
+        case [shell, "-c" | "-lc", script] if re.fullmatch(SHELLS, shell):
+            return script
+    return command
+
+
+def tool_use(item: Json) -> tuple[str, Json] | None:
+    match item:
+        case {"type": "commandExecution", "command": command}:
+            return "shell", {"command": unwrap(command)}
+        case {"type": "fileChange", "changes": changes}:
+            ends = [(change["path"], change["kind"].get("move_path")) for change in changes]
+            return "apply_patch", {"paths": [path for pair in ends for path in pair if path]}
+        case {"type": "mcpToolCall", "server": server, "tool": tool}:
+            return f"mcp__{server}__{tool}", item.get("arguments") or {}
+        case {"type": "collabAgentToolCall", "tool": tool}:
+            return tool, {"prompt": item.get("prompt")}
+        case {"type": "webSearch"}:
+            return "web_search", {"query": item.get("query")}
+    return None
+
+
+def output(item: Json) -> str:
+    match item:
+        case {"aggregatedOutput": str(text)} | {"error": {"message": str(text)}}:
+            return text
+        case {"changes": changes, "status": "completed"}:
+            return "".join(change["diff"] for change in changes)
+        case {"result": {"content": parts}}:
+            return "\n".join(part.get("text", "") for part in parts)
+    return str(item.get("status", ""))
+
+
+def failure(error: Json) -> SageError:
+    said, kind = error["message"], orjson.dumps(error.get("codexErrorInfo")).decode()
+    if re.search(r"unauthorized|:401", kind):
+        return SageError(f"codex is not logged in ({said}); run `codex login`")
+    return (Unavailable if re.search(OUTAGES, kind) else SageError)(f"codex failed: {said}")
