@@ -42,7 +42,7 @@ class Repo(NamedTuple):
         private = {"GIT_INDEX_FILE": str(index)} if index else {}
         done = _git(self.root, args, stdin, {**private, **(env or {})}, hooks)
         if done.returncode not in ok:
-            raise _failure(self.root, args[0], done)
+            raise _failure(self.root, done)
         return done.stdout
 
     def resolve(self, revision: str) -> str | None:
@@ -79,7 +79,7 @@ def find(folder: Path) -> Repo | None:
         return None
     done = _git(root, ("rev-parse", "--absolute-git-dir", "--git-common-dir"), b"", {}, False)
     if done.returncode:
-        raise _failure(root, "rev-parse", done)
+        raise _failure(root, done)
     git_dir, common_dir = line(done.stdout).split("\n")
     repo = Repo(root, Path(git_dir), (root / common_dir).resolve())
     return None if folder != root and repo.ignored([str(folder.relative_to(root))]) else repo
@@ -143,6 +143,6 @@ def _git(
         raise SageError("git is not on the PATH; install it, version 2.38 or later") from None
 
 
-def _failure(root: Path, command: object, done: subprocess.CompletedProcess[bytes]) -> SageError:
+def _failure(root: Path, done: subprocess.CompletedProcess[bytes]) -> SageError:
     said = printable((done.stderr or done.stdout)[-2000:].decode(errors="replace")).strip()
-    return SageError(f"git {command} failed in {root}: {said or f'exit {done.returncode}'}")
+    return SageError(f"git failed in {root}: {said or f'exit {done.returncode}'}")

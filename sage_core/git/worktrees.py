@@ -1,7 +1,8 @@
 """A worktree and a branch for one agent.
 
 Its record holds the `path` of its root, the `workdir` in it, the `source` checkout that it merges
-into, their `repository`, its `branch`, the commit at its `start`, and the ref of its `base`.
+into, their `repository`, its `branch`, the commit at its `start`, the ref of its `base`, and
+the ref of the `journal` that exists only while a merge writes files.
 """
 
 import shutil
@@ -44,13 +45,14 @@ def add(source: Path, target: Path, name: str, *, checkpoint: str | None = None)
         "branch": branch,
         "start": start,
         "base": checkpoints.base_ref(repo),
+        "journal": f"refs/sage/merges/{ref_safe(repo.git_dir.name)}",
     }
     try:
         repo.run("update-ref", record["base"], start)
         repo.run("read-tree", "--reset", "-u", "--no-recurse-submodules", start)
         if checkpoint:
             snapshots.restore(repo, start, checkpoint)
-        include(origin, repo)
+        _include(origin, repo)
         Path(record["workdir"]).mkdir(parents=True, exist_ok=True)
     except BaseException:
         drop(record, force=True)
@@ -76,7 +78,8 @@ def drop(record: Json, *, force: bool) -> None:
     with locked(shared):
         shutil.rmtree(path, ignore_errors=True)
         store.run("worktree", "remove", "--force", "--force", "--", path, ok=(0, 128))
-        store.run("update-ref", "-d", record["base"])
+        for ref in (record["base"], record["journal"]):
+            store.run("update-ref", "-d", ref)
         tip = store.resolve(f"refs/heads/{branch}")
         if tip and (force or not store.run("rev-list", "-1", tip, "--not", *seen)):
             store.run("branch", "-D", "--", branch, ok=(0, 1))  # 1: the user has it checked out
@@ -96,8 +99,10 @@ def work(record: Json) -> Snapshot:
     """What a merge can carry of the worktree's files, and the changed paths that it cannot."""
     repo = checkout(record)
     tree, left_out = snapshots.take(repo)
-    private = {*left_out, *fields(_included(repo).read_bytes())}
     edits = snapshots.changes(repo, record["base"], tree)
+    gone = (each.path for each in edits if each.new.mode == snapshots.ABSENT)
+    only_untracked = (path for path in gone if (repo.root / path).is_file())
+    private = {*only_untracked, *fields(_included(repo).read_bytes())}
     held = [each for each in edits if each.is_submodule or each.path in private]
     left_out += [each.path for each in held if each.is_submodule]
     if (repo.root / ".gitmodules").exists():
@@ -121,7 +126,7 @@ def combine(repo: Repo, base: str, ours: str, theirs: str) -> tuple[str, list[st
     return output[0], output[1:]
 
 
-def include(origin: Repo, repo: Repo) -> None:
+def _include(origin: Repo, repo: Repo) -> None:
     """Copy the ignored files that `.worktreeinclude` names, and note that they are private."""
     paths: set[str] = set()
     if (rules := origin.root / ".worktreeinclude").is_file():
