@@ -187,7 +187,8 @@ class Session:
                     paths = [os.path.join(params["cwd"], word) for word in words]
                     return Request("shell", command, "read", paths)
                 return Request("shell", command)
-            case "item/fileChange/requestApproval", {"itemId": key} if paths := self.edits.get(key):
+            case "item/fileChange/requestApproval", {"itemId": key} if self.edits.get(key):
+                paths = self.edits[key]
                 return Request("apply_patch", f"edit {', '.join(paths)}", "edit", paths)
             case "mcpServer/elicitation/request", {"_meta": {"codex_approval_kind": _}}:
                 return Request(params["serverName"], params["message"], "other")
