@@ -25,11 +25,37 @@ _UNCLOSED = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{(?:.*[^}\s])?[ \t\r]*\n")
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _VISIBLE = re.compile(r"[^\s\ufeff\0\x1a]")
 _FRESH_START = re.compile(r'\n|\{"type"|\Z')
+_TOKEN = (
+    rb'\{"type":"token","source":"assistant","payload":\{"text":"'
+    rb'[ !#-\[\]-\xff]*+(?:\\["\\nrt][ !#-\[\]-\xff]*+)*+'
+    rb'"\}(?:\}|(?:,"task":"[\w-]*+")?,"ts":\d++\.\d++\})\r?\n'
+)
+_TOKENS = re.compile(b"%s(?:%s)*+" % (_TOKEN, _TOKEN))
+
+
+class Parser:
+    """Parses the blocks of one stream in order, and counts its lines."""
+
+    def __init__(self, damaged: Damaged | None = None) -> None:
+        self._damaged = damaged
+        self._line = 1
+
+    def events(self, block: bytes, *, skim: bool = False) -> list[Event]:
+        """A skim is quicker: it only checks most tokens, and leaves them out."""
+        batch = _clean(_TOKENS.sub(b"", block) if skim else block)
+        if batch is not None:
+            self._line += block.count(b"\n")
+            return batch
+        batch = []
+        for record in records(block):
+            batch += parse(record, self._damaged, self._line)
+            self._line += record.count(b"\n")
+        return batch
 
 
 def events(chunks: Iterable[bytes], damaged: Damaged | None = None) -> Iterator[Event]:
     """The events in a stream, each as soon as it is whole."""
-    return chain.from_iterable(_batches(blocks(utf8(chunks)), damaged))
+    return chain.from_iterable(map(Parser(damaged).events, blocks(utf8(chunks))))
 
 
 def is_wide(head: bytes) -> bool:
@@ -85,23 +111,10 @@ def parse(record: bytes, damaged: Damaged | None = None, line: int = 1) -> list[
     return list(_salvage(_STRAY_BYTE.sub(_as_cp1252, text), damaged, line))
 
 
-def _batches(stream: Iterable[bytes], damaged: Damaged | None) -> Iterator[list[Event]]:
-    line = 1
-    for block in stream:
-        lines = block.split(b"\n")
-        if batch := _clean(lines):
-            yield batch
-            line += len(lines) - 1
-            continue
-        for record in records(block):
-            yield parse(record, damaged, line)
-            line += record.count(b"\n")
-
-
-def _clean(lines: list[bytes]) -> list[Event] | None:
+def _clean(block: bytes) -> list[Event] | None:
     """The usual case, at speed: every line is one sound event."""
     try:
-        batch = list(map(orjson.loads, filter(None, lines)))
+        batch = list(map(orjson.loads, filter(None, block.split(b"\n"))))
         for each in batch:
             if type(each["type"]) is not str or type(each["payload"]) is not dict:
                 return None

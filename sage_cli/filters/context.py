@@ -3,11 +3,11 @@
 import os
 from argparse import ArgumentTypeError
 
-from sage_cli.filters.shell import Parser, read_events, warn_of_damage, well_behaved, write_json
+from sage_cli.filters.shell import Parser, read_chunks, warn_of_damage, well_behaved, write_json
 from sage_core import jsonl
 from sage_core.model.formats import to_openai
-from sage_core.model.recall import reduce_file
-from sage_core.model.reducer import Limits, reduce
+from sage_core.model.recall import STRETCH, reduce_file, reduce_stream
+from sage_core.model.reducer import Limits
 
 WINDOW = 10
 
@@ -31,11 +31,11 @@ def main() -> None:
     if flags.file != "-":
         with open(flags.file, "rb") as file:
             os.dup2(file.fileno(), 0)
-    if _is_a_whole_file(0):
+    if _is_worth_seeking(0):
         messages = reduce_file(0, limits, warn_of_damage)
         os.lseek(0, 0, os.SEEK_END)
     else:
-        messages = reduce(read_events(), limits)
+        messages = reduce_stream(read_chunks(), limits, warn_of_damage)
     write_json(to_openai(messages) if flags.format == "openai" else messages)
 
 
@@ -45,9 +45,10 @@ def _count(text: str) -> int:
     return int(text)
 
 
-def _is_a_whole_file(descriptor: int) -> bool:
+def _is_worth_seeking(descriptor: int) -> bool:
     return (
         os.path.isfile(descriptor)
+        and os.fstat(descriptor).st_size > STRETCH
         and os.lseek(descriptor, 0, os.SEEK_CUR) == 0
         and not jsonl.is_wide(os.pread(descriptor, 4, 0))
     )

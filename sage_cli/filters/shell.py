@@ -42,9 +42,13 @@ def well_behaved() -> Iterator[None]:
         sys.exit(2 if isinstance(error, UsageError) else 1)
 
 
+def read_chunks() -> Iterator[bytes]:
+    return iter(lambda: os.read(0, 1 << 16), b"")
+
+
 def read_events() -> Iterator[Event]:
     """The events on stdin, as they come."""
-    return jsonl.events(iter(lambda: os.read(0, 1 << 16), b""), warn_of_damage)
+    return jsonl.events(read_chunks(), warn_of_damage)
 
 
 def warn_of_damage(line: int) -> None:

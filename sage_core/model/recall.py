@@ -1,12 +1,12 @@
-"""The context of a history file, without folding all of it.
+"""The context of a long history, without folding all of it.
 
 The window is found by reducing ever longer tails until one overflows. Before that tail, only
-system messages and the current request matter, and a search of the bytes finds those.
+system messages and the current request matter: a file is searched for them, a stream skimmed.
 """
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,8 @@ from sage_core import files, history, jsonl
 from sage_core.events import Event, Json
 from sage_core.model.reducer import Limits, Reducer
 
-FIRST_TAIL = 256 << 10
+FIRST_TAIL = 32 << 10
+STRETCH = 4 << 20
 
 _SYSTEM = re.compile(rb'message"(?!, ?"source": ?"(?:user|assistant)")')
 _ASKING = re.compile(rb'message"|steer"')
@@ -39,9 +40,7 @@ def reduce_file(
     """The same messages as a fold of the whole file. Only damage in its tail is noticed."""
     size = os.fstat(descriptor).st_size
     for start in _ever_earlier(descriptor, size):
-        probe = Reducer(limits)
-        if start:
-            probe.feed(jsonl.events(history.chunks(descriptor, start, size)))
+        probe = _probe(history.chunks(descriptor, start, size) if start else (), limits)
         if probe.full:
             break
 
@@ -56,6 +55,38 @@ def reduce_file(
     report = (lambda line: damaged(lines_skipped() + line)) if damaged else None
     reducer.feed(jsonl.events(history.chunks(descriptor, start, size), report))
     return reducer.messages()
+
+
+def reduce_stream(
+    chunks: Iterable[bytes], limits: Limits, damaged: jsonl.Damaged | None = None
+) -> list[Json]:
+    """The same messages, and the same damage, as a fold of the whole stream."""
+    reducer, parser = Reducer(limits), jsonl.Parser(damaged)
+    for stretch in _stretches(jsonl.blocks(jsonl.utf8(chunks))):
+        tail = 1
+        while tail < len(stretch) and not _probe(stretch[-tail:], limits).full:
+            tail *= 4
+        for place, block in enumerate(stretch):
+            reducer.feed(parser.events(block, skim=place < len(stretch) - tail))
+    return reducer.messages()
+
+
+def _probe(tail: Iterable[bytes], limits: Limits) -> Reducer:
+    reducer = Reducer(limits)
+    reducer.feed(jsonl.events(tail))
+    return reducer
+
+
+def _stretches(blocks: Iterable[bytes]) -> Iterator[list[bytes]]:
+    stretch, size = [], 0
+    for block in blocks:
+        stretch.append(block)
+        size += len(block)
+        if size >= STRETCH:
+            yield stretch
+            stretch.clear()
+            size = 0
+    yield stretch
 
 
 def _ever_earlier(descriptor: int, end: int) -> Iterator[int]:

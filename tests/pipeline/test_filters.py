@@ -116,11 +116,11 @@ def test_an_empty_history_is_an_empty_context(shell):
 
 @pytest.mark.parametrize("command", ["ll-context < h", "cat h | ll-context", "ll-print < h"])
 def test_a_warning_numbers_the_broken_line(shell, sage, command):
-    clean = compact(LLAYER) * 1000
+    clean = compact(LLAYER) * 8000
     (sage.cwd / "h").write_text(clean + compact(LLAYER))
     expected = shell(command)[0]
     (sage.cwd / "h").write_text(clean + '{"type":"tok\n' + compact(LLAYER))
-    assert shell(command) == (expected, "warning: skipped line 8001, which is not a whole event\n")
+    assert shell(command) == (expected, "warning: skipped line 64001, which is not a whole event\n")
 
 
 @pytest.mark.parametrize(

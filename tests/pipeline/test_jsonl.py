@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from sage_core import history, jsonl
 from sage_core.events import event, message, token, tool_call
-from tests.support.histories import SAVED, compact, histories
+from tests.support.histories import SAVED, compact, histories, pieces
 
 EVENTS = [message("café 😀"), token("a"), tool_call("1", "read", {"path": "x"}), message("end")]
 FIRST, SECOND = (compact([each]).encode() for each in EVENTS[:2])
@@ -13,10 +13,6 @@ FIRST, SECOND = (compact([each]).encode() for each in EVENTS[:2])
 def read(*chunks):
     damaged = []
     return list(jsonl.events(chunks, damaged.append)), damaged
-
-
-def pieces(data, size):
-    return [data[start : start + size] for start in range(0, len(data), size)]
 
 
 def unstamped(page):

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from sage_core import history, jsonl
 from sage_core.events import message, message_complete, token, tool_call, tool_result
 from sage_core.model import recall as module
-from sage_core.model.recall import recall, reduce_file
+from sage_core.model.recall import recall, reduce_file, reduce_stream
 from sage_core.model.reducer import Limits, reduce
-from tests.support.histories import SAVED, compact, conversations, histories, limits
+from tests.support.histories import SAVED, compact, conversations, histories, limits, pieces
 
 TURN = [message("ask"), *[token("word ")] * 20, message_complete()]
 STEP = [tool_call("1", "read", {}), tool_result("1", "read", "text")]
@@ -51,6 +51,18 @@ def test_it_does_so_for_a_damaged_file_too(shared, events, limits, data):
     with patch.object(module, "FIRST_TAIL", 50), history.opened(shared) as descriptor:
         assert reduce_file(descriptor, limits, in_the_tail.append) == expected
     assert in_the_tail == everywhere[len(everywhere) - len(in_the_tail) :]
+    skimmed = []
+    assert reduce_stream(pieces(saved, 150), limits, skimmed.append) == expected
+    assert skimmed == everywhere
+
+
+@settings(max_examples=400)
+@given(histories | conversations(), limits, st.sampled_from(["compact", *SAVED]), st.data())
+def test_a_skimmed_stream_equals_a_plain_fold(events, limits, way, data):
+    stamp = data.draw(st.sampled_from([{}, {"task": "t-1", "ts": 1.5}]))
+    chunks = pieces(SAVED[way]([each | stamp for each in events]), data.draw(st.integers(9, 300)))
+    with patch.object(module, "STRETCH", data.draw(st.integers(1, 4000))):
+        assert reduce_stream(chunks, limits) == reduce(events, limits)
 
 
 @given(st.lists(st.tuples(st.integers(0, 60), histories), max_size=4), st.integers(0, 100))
@@ -76,7 +88,7 @@ def test_a_missing_history_is_empty(path):
 
 
 def test_a_system_message_edited_in_place_is_seen(path):
-    history.append(path, [message("Be kind", "system"), *TURN * 300])
+    history.append(path, [message("Be kind", "system"), *TURN * 100])
     assert recall(path, max_tokens=100)[0]["content"] == "Be kind"
     path.write_bytes(path.read_bytes().replace(b"Be kind", b"Be rude"))
     assert recall(path, max_tokens=100)[0]["content"] == "Be rude"
@@ -84,7 +96,7 @@ def test_a_system_message_edited_in_place_is_seen(path):
 
 @pytest.mark.parametrize("index", ["", "[", '{"cursor": 1}', '{"cursor": "0-0", "spans": 3}'])
 def test_a_damaged_index_is_made_again(path, index):
-    history.append(path, [message("rules", "system"), *TURN * 300])
+    history.append(path, [message("rules", "system"), *TURN * 100])
     expected = recall(path, max_tokens=100)
     (path.parent / "run" / "system-messages.json").write_text(index)
     assert recall(path, max_tokens=100) == expected

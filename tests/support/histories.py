@@ -55,6 +55,10 @@ def compact(events):
     return "".join(line + "\n" for line in lines)
 
 
+def pieces(data, size):
+    return [data[start : start + size] for start in range(0, len(data), size)]
+
+
 def _dumped(**options):
     return lambda events: "".join(json.dumps(each, **options) + "\n" for each in events).encode()
 
