@@ -66,8 +66,11 @@ def reduce_stream(
         tail = 1
         while tail < len(stretch) and not _probe(stretch[-tail:], limits).full:
             tail *= 4
-        for place, block in enumerate(stretch):
-            reducer.feed(parser.events(block, skim=place < len(stretch) - tail))
+        for block in stretch[:-tail]:
+            events = parser.events(block, skim=True)
+            reducer.feed([*filter(_is_system, events), *_asking(events)])
+        for block in stretch[-tail:]:
+            reducer.feed(parser.events(block))
     return reducer.messages()
 
 
@@ -101,20 +104,24 @@ def _ever_earlier(descriptor: int, end: int) -> Iterator[int]:
 
 
 def _current_request(descriptor: int, end: int) -> list[Event]:
-    """The last request before `end`, and the steers after it."""
     found: list[Event] = []
     for start in _ever_earlier(descriptor, end):
-        newer, found = found, []
-        for _, events in _search(descriptor, start, end, _ASKING):
-            for event in events:
-                if _is_request(event):
-                    found = [event]
-                elif event["type"] == "steer":
-                    found.append(event)
-        found += newer
+        hits = _search(descriptor, start, end, _ASKING)
+        found = _asking(event for _, events in hits for event in events) + found
         if found and _is_request(found[0]):
             break
         end = start
+    return found
+
+
+def _asking(events: Iterable[Event]) -> list[Event]:
+    """The last request, and the steers after it."""
+    found = []
+    for event in events:
+        if _is_request(event):
+            found = [event]
+        elif event["type"] == "steer":
+            found.append(event)
     return found
 
 
