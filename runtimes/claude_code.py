@@ -21,7 +21,7 @@ BACKGROUND_PATIENCE = 600
 COMMANDS = ["Bash", "PowerShell", "Monitor"]
 EDITS = ["Edit", "Write", "NotebookEdit"]
 SEARCHES = ["Glob", "Grep"]
-OTHERS = ["WebFetch", "EnterWorktree", "CronCreate", "mcp__*"]
+OTHERS = ["WebFetch", "EnterWorktree", "Agent(isolation:worktree)", "CronCreate", "mcp__*"]
 # An "ask" rule outranks what the user's settings allow, so the agent's level has the last word.
 SETTINGS = {
     "permissions": {"ask": COMMANDS + EDITS + SEARCHES + OTHERS},

@@ -16,13 +16,6 @@ from sage_core.runtime import Agent, Request, ResumeLost, SageError, Turn, Unava
 PROGRAM = "codex"
 LIVE_STEER = True
 
-# "untrusted" asks about every command and edit. A sandbox would then break those approved.
-POLICIES = {
-    "read-only": {"approvalPolicy": "on-request", "sandbox": "read-only"},
-    "ask": {"approvalPolicy": "untrusted", "sandbox": "danger-full-access"},
-    "edit": {"approvalPolicy": "untrusted", "sandbox": "danger-full-access"},
-    "full": {"approvalPolicy": "never", "sandbox": "danger-full-access"},
-}
 OUTAGES = r"LimitExceeded|Overloaded|Unavailable|internalServer|Code\":(null|429|5\d\d)"
 SHELLS = r"(/usr|/usr/local|/opt/homebrew)?/bin/(ba|z)?sh"
 
@@ -41,6 +34,27 @@ async def inject(turn: Turn) -> None:
     async with turn.spawn([PROGRAM, "app-server", *turn.agent.args]) as child:
         child.grace = 0.3  # it saves the thread before it ends a turn, then idles for two seconds
         await Session(turn, child).run()
+
+
+def settings(turn: Turn) -> Json:
+    """A thread's settings. They are given anew on each resume, and saved in no config file."""
+    server = asdict(turn.mcp) | {
+        "env_vars": list(turn.agent.env),  # by name: children need keys that Codex would withhold
+        "default_tools_approval_mode": "approve",
+        "required": True,
+        "startup_timeout_sec": 60,
+    }
+    config: Json = {"mcp_servers.sage": server}
+    common = {"model": turn.agent.model, "approvalsReviewer": "user", "config": config}
+    if turn.agent.permissions != "read-only":
+        # "untrusted" asks about every command and edit. A sandbox would break those approved.
+        policy = "never" if turn.agent.permissions == "full" else "untrusted"
+        return common | {"approvalPolicy": policy, "sandbox": "danger-full-access"}
+    # The user's own allow rules lift a command out of the sandbox, unless it denies some path.
+    (sealed := turn.scratch / "sealed").mkdir(exist_ok=True)
+    config["permissions.sage.filesystem"] = {":root": "read", str(sealed): "deny"}
+    config["default_permissions"] = "sage"
+    return common | {"approvalPolicy": "on-request"}
 
 
 class Session:
@@ -72,26 +86,16 @@ class Session:
             self.tasks.cancel_scope.cancel()
 
     async def open_thread(self) -> None:
-        agent = self.turn.agent
         await self.call("initialize", clientInfo={"name": "sage", "version": "1"})
         await self.child.send_json({"method": "initialized"})
         login = await self.call("account/read")
         if login.get("requiresOpenaiAuth") and not login.get("account"):
             raise SageError("codex is not logged in; run `codex login`")
-        server = asdict(self.turn.mcp) | {
-            "env_vars": list(agent.env),  # by name: children need the keys that it would withhold
-            "default_tools_approval_mode": "approve",
-            "required": True,
-            "startup_timeout_sec": 60,
-        }
-        settings: Json = {"model": agent.model, "config": {"mcp_servers.sage": server}}
-        settings |= {"approvalsReviewer": "user", **POLICIES[agent.permissions]}
+        given = settings(self.turn)
         if resume := self.turn.resume:
-            opened = await self.call(
-                "thread/resume", threadId=resume, excludeTurns=True, **settings
-            )
+            opened = await self.call("thread/resume", threadId=resume, excludeTurns=True, **given)
         else:
-            opened = await self.call("thread/start", **settings)
+            opened = await self.call("thread/start", **given)
         self.thread = opened["thread"]["id"]
 
     async def begin(self, text: str) -> None:
@@ -181,18 +185,21 @@ class Session:
     def describe(self, method: str, params: Json) -> Request | None:
         match method, params:
             case "item/commandExecution/requestApproval", {"command": str(wrapped)}:
-                command = unwrap(wrapped)
-                if re.fullmatch(READS, command):
-                    words = [word.split("=")[-1] for word in shlex.split(command)]
-                    paths = [os.path.join(params["cwd"], word) for word in words]
-                    return Request("shell", command, "read", paths)
-                return Request("shell", command)
+                return command_request(wrapped, params.get("cwd") or ".")
             case "item/fileChange/requestApproval", {"itemId": key} if self.edits.get(key):
                 paths = self.edits[key]
                 return Request("apply_patch", f"edit {', '.join(paths)}", "edit", paths)
             case "mcpServer/elicitation/request", {"_meta": {"codex_approval_kind": _}}:
                 return Request(params["serverName"], params["message"], "other")
         return None
+
+
+def command_request(wrapped: str, cwd: str) -> Request:
+    command = unwrap(wrapped)
+    if not re.fullmatch(READS, command):
+        return Request("shell", command)
+    words = (word.split("=")[-1] for word in shlex.split(command))  # any of them may be a path
+    return Request("shell", command, "read", [os.path.join(cwd, word) for word in words])
 
 
 def unwrap(command: str) -> str:
