@@ -1,0 +1,1 @@
+"""The process that runs the embedded model. Nothing else imports the `local` extra."""

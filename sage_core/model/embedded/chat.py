@@ -1,0 +1,89 @@
+"""A conversation with tools, in a form that a small model can follow, and its grammar."""
+
+import json
+from collections.abc import Iterator
+
+from sage_core.events import Json
+
+OPEN, CLOSE = "<|im_start|>", "<|im_end|>"
+CALL, END_CALL = "<tool_call>", "</tool_call>"
+
+_RULES = """You have these tools:
+{tools}
+
+To use a tool, reply with only {call}{{"name": ..., "arguments": {{...}}}}{end}. \
+Its result comes back to you. When nothing is left to do, reply in plain words."""
+
+
+def _called(name: str, **arguments: str) -> Json:
+    return {
+        "role": "assistant",
+        "tool_calls": [{"function": {"name": name, "arguments": arguments}}],
+    }
+
+
+# Small models follow an example far better than a rule.
+_EXAMPLE: list[Json] = [
+    {"role": "user", "content": "Which port is set in app.ini?"},
+    _called("print_file", path="app.ini"),
+    {"role": "tool", "content": "Contents of app.ini:\nport = 80"},
+    {"role": "assistant", "content": "The port is 80."},
+    {"role": "user", "content": "Make a script greet.py that prints a greeting"},
+    _called("write_file", path="greet.py", content='print("Good day")\n'),
+    {"role": "tool", "content": "Wrote greet.py."},
+    {"role": "assistant", "content": "I created greet.py."},
+]
+
+
+def turns(messages: list[Json], tools: list[Json]) -> Iterator[tuple[str, str]]:
+    """Each speaker and what they say. Tools speak as the user, for want of a role of their own."""
+    system = [each["content"] for each in messages if each["role"] == "system"]
+    others = [each for each in messages if each["role"] != "system"]
+    if tools:
+        listed = "\n".join(_signature(tool["function"]) for tool in tools)
+        system.append(_RULES.format(tools=listed, call=CALL, end=END_CALL))
+        others = [*_EXAMPLE, *others]
+    yield "system", "\n\n".join(system) or "You are a helpful assistant."
+    for message in others:
+        text = message.get("content") or ""
+        if message["role"] == "tool":
+            yield "user", f"<tool_response>\n{text}\n</tool_response>"
+        else:
+            yield message["role"], text + "".join(map(_written, message.get("tool_calls") or ()))
+
+
+def grammar(tools: list[Json]) -> str:
+    """In Lark: plain words, or one call of a tool that exists with the arguments it takes."""
+    spacing = {"item_separator": ", ", "key_separator": ": ", "whitespace_flexible": False}
+    calls = [
+        _closed(
+            {
+                "properties": {
+                    "name": {"const": tool["function"]["name"]},
+                    "arguments": _closed(tool["function"]["parameters"]),
+                },
+                "required": ["name", "arguments"],
+            }
+        )
+        for tool in tools
+    ]
+    schema = json.dumps({"anyOf": calls, "x-guidance": spacing})
+    return (
+        f'start: WORDS | "{CALL}" call "{END_CALL}"\n'
+        "WORDS: /[^<\\s](.|\\n)*/\n"
+        f"call: %json {schema}\n"
+    )
+
+
+def _closed(schema: Json) -> Json:
+    return {**schema, "type": "object", "additionalProperties": False}
+
+
+def _signature(function: Json) -> str:
+    names = ", ".join(function["parameters"]["properties"])
+    return f"- {function['name']}({names}): {function['description']}"
+
+
+def _written(call: Json) -> str:
+    function = {key: call["function"].get(key) for key in ("name", "arguments")}
+    return CALL + json.dumps(function, ensure_ascii=False) + END_CALL
