@@ -15,12 +15,19 @@ PROGRAM = "cline"
 
 ACCOUNTS = ("cline", "cline-pass", "openai-codex")
 """The providers whose login ACP mode finds by itself."""
+SUBAGENTS = ("spawn_agent", "ux_verifier", "subagent_")
+"""Tools that start one of Cline's own sub-agents, which then asks for nothing."""
 PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)")
 
 
 class Cline(Client):
     def tool(self, call: Json) -> str:
         return str(call.get("title", "tool")).partition(": ")[0]
+
+    async def allows(self, call: Json) -> bool:
+        if self.tool(call).startswith(SUBAGENTS):
+            return self.turn.agent.permissions == "full"
+        return await super().allows(call)
 
     def requests(self, call: Json) -> list[Request]:
         match call:

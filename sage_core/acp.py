@@ -50,6 +50,14 @@ class Client:
         """The name of the tool behind a call."""
         return str(call.get("name") or call.get("kind") or "tool")
 
+    async def allows(self, call: Json) -> bool:
+        if call.get("kind", "other") == "other" and _OWN_TOOL.fullmatch(self.tool(call)):
+            return True
+        for request in self.requests(call):
+            if not await self.turn.ask(request):
+                return False
+        return True
+
     def requests(self, call: Json) -> list[Request]:
         """What must be allowed for a call to go ahead."""
         tool, kind, given = self.tool(call), call.get("kind"), self.arguments(call)
@@ -164,6 +172,8 @@ class Client:
                 reply.cancel()
             self._live = False
             self._pause()
+            for key in self._shown:
+                self._end(self._calls[key], "the call did not complete")
             self._spend(result.get("usage") or {})
         if (reason := result.get("stopReason")) != "end_turn":
             raise SageError(f"{self.name} {_STOPS.get(str(reason), f'stopped with {reason!r}')}")
@@ -180,19 +190,11 @@ class Client:
         call = self._track(params["toolCall"])
         self._show(call)
         # Never "always": the agent would save that in the user's own settings.
-        wanted = "allow_once" if await self._allowed(call) else "reject_once"
+        wanted = "allow_once" if await self.allows(call) else "reject_once"
         for option in params["options"]:
             if option["kind"] == wanted:
                 return {"outcome": {"outcome": "selected", "optionId": option["optionId"]}}
         return {"outcome": {"outcome": "cancelled"}}
-
-    async def _allowed(self, call: Json) -> bool:
-        if call.get("kind", "other") == "other" and _OWN_TOOL.fullmatch(self.tool(call)):
-            return True
-        for request in self.requests(call):
-            if not await self.turn.ask(request):
-                return False
-        return True
 
     def notice(self, update: Json) -> None:
         """Turn a `session/update` into events."""
@@ -204,17 +206,14 @@ class Client:
                 self.turn.emit(events.token(text))
             case {"sessionUpdate": "agent_thought_chunk", "content": {"text": str(text)}} if text:
                 self.turn.emit(events.thinking(text))
-            case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": str(key)}:
+            case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": str()}:
                 call = self._track(update)
                 if call.get("status", "pending") != "pending":  # its input is whole by now
                     self._show(call)
-                failed = call.get("status") == "failed"
+                status, output = call.get("status"), _output(update)
                 # Some agents mark a call failed first, and only then say why.
-                ended = call.get("status") == "completed" or (failed and _output(update))
-                if ended and key not in self._ended:
-                    self._ended.add(key)
-                    result = _output(update) or _output(call)
-                    self.turn.emit(events.tool_result(key, self._shown[key], result, failed=failed))
+                if status == "completed" or (status == "failed" and output):
+                    self._end(call, output or _output(call))
             case {"sessionUpdate": "usage_update", "cost": {"currency": "USD", "amount": amount}}:
                 self._cost = amount
 
@@ -233,6 +232,12 @@ class Client:
             self._shown[key] = self.tool(call)
             self.turn.emit(events.tool_call(key, self._shown[key], self.arguments(call)))
 
+    def _end(self, call: Json, output: str) -> None:
+        if (key := call["toolCallId"]) not in self._ended:
+            self._ended.add(key)
+            failed = call.get("status") != "completed"
+            self.turn.emit(events.tool_result(key, self._shown[key], output, failed=failed))
+
     def _pause(self) -> None:
         if self._speaking:
             self._speaking = False
@@ -248,7 +253,7 @@ class Client:
                 before = orjson.loads(ledger.read_bytes()).get(self.session, 0.0)
             ledger.write_bytes(orjson.dumps({self.session: self._cost}))
             cost = self._cost - before if self._cost >= before else self._cost
-        if usage or cost:
+        if usage.get("inputTokens") or usage.get("totalTokens") or cost:
             output = (usage.get("outputTokens") or 0) + (usage.get("thoughtTokens") or 0)
             with_cached = (usage.get("totalTokens") or 0) - output
             sent = max(usage.get("inputTokens") or 0, with_cached)

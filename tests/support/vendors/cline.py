@@ -7,14 +7,14 @@ from pathlib import Path
 from tests.support import tools
 from tests.support.model import Call
 
-FLAGS = ["--runtime", "cline"]
+FLAGS = ["--runtime", "cline", "--model", "claude-sonnet-5-5"]
 
 
 def connect(sage, model):
     sage.link(tools.npm("cline@3.0.76") / "cline")
     sage.link(tools.system("node"))
     sage.env |= {"CLINE_NO_AUTO_UPDATE": "1", "CLINE_TELEMETRY_DISABLED": "1"}
-    name = "openai-compatible"
+    name = "anthropic"
     chosen = {"provider": name, "apiKey": "dummy", "model": "mine", "baseUrl": f"{model.url}/v1"}
     entry = {"settings": chosen, "updatedAt": "2026-01-01T00:00:00.000Z", "tokenSource": "manual"}
     save(sage, "providers", {"version": 1, "lastUsedProvider": name, "providers": {name: entry}})
