@@ -1,14 +1,14 @@
 """One checkout of a repository, and the way in which sage runs git there."""
 
-import fcntl
 import os
 import re
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
+from sage_core import files
 from sage_core.errors import SageError
 from sage_core.text import printable
 
@@ -93,13 +93,10 @@ def require(folder: Path) -> Repo:
     raise SageError(f"{folder} is not in a git repository; run `git init` there first")
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> AbstractContextManager[int]:
     """Take turns with the other sage processes that work on this folder."""
     folder.mkdir(parents=True, exist_ok=True)
-    with open(folder / "sage.flock", "w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        yield
+    return files.locked(folder / "sage.flock")
 
 
 def ref_safe(name: str) -> str:
