@@ -1,7 +1,9 @@
 """An agent's files at each turn: a chain of commits under a private ref."""
 
 import os
+import re
 from pathlib import Path
+from typing import Literal
 
 from sage_core.git import snapshots
 from sage_core.git.repo import Repo, find, line, locked, ref_safe, require
@@ -14,9 +16,10 @@ def take(workdir: Path, ref: str, cache: Path) -> str | None:
         return None
     tree = snapshots.take(repo, cache).tree
     base = repo.resolve(base_ref(repo)) if repo.git_dir != repo.common_dir else None
-    message = "sage checkpoint\n" + (f"\nBase: {base}\n" if base else "")
+    head = repo.resolve("HEAD")
+    message = f"sage checkpoint\n\nHead: {head or ''}\nBase: {base or ''}\n"
     with locked(cache):
-        commit = repo.commit(tree, message, repo.resolve(_full(ref)), base)
+        commit = repo.commit(tree, message, repo.resolve(_full(ref)), head, base)
         repo.run("update-ref", _full(ref), commit)
     return commit
 
@@ -26,8 +29,7 @@ def changed(workdir: Path, since: str, cache: Path) -> list[str]:
     if (repo := find(workdir)) is None or not repo.resolve(f"{since}^{{tree}}"):
         return []
     found = snapshots.changes(repo, since, snapshots.take(repo, cache).tree)
-    here = workdir.resolve()
-    return [wellformed(os.path.relpath(repo.root / each.path, here)) for each in found]
+    return _shown(repo, workdir, [each.path for each in found])
 
 
 def restore(workdir: Path, commit: str, present: str) -> list[str]:
@@ -35,14 +37,18 @@ def restore(workdir: Path, commit: str, present: str) -> list[str]:
     repo = require(workdir)
     paths = snapshots.restore(repo, present, repo.tree_of(commit))
     if repo.resolve(base_ref(repo)):
-        repo.run("update-ref", base_ref(repo), base_of(repo, commit))
-    return paths
+        repo.run("update-ref", base_ref(repo), noted(repo, commit, "Base") or commit)
+    return _shown(repo, workdir, paths)
+
+
+def last(workdir: Path, ref: str) -> str | None:
+    return require(workdir).resolve(_full(ref))
 
 
 def share(workdir: Path, ref: str, heir: str) -> None:
     """Keep the checkpoints of `ref` for as long as `heir` needs them too."""
-    if (repo := find(workdir)) and (last := repo.resolve(_full(ref))):
-        repo.run("update-ref", _full(heir), last)
+    if commit := last(workdir, ref):
+        require(workdir).run("update-ref", _full(heir), commit)
 
 
 def forget(workdir: Path, ref: str) -> None:
@@ -56,10 +62,15 @@ def base_ref(repo: Repo) -> str:
     return f"refs/sage/bases/{ref_safe(repo.git_dir.name)}"
 
 
-def base_of(repo: Repo, commit: str) -> str:
-    """The base when a checkpoint was taken. Outside a worktree, that is the checkpoint itself."""
-    _, marked, base = line(repo.run("cat-file", "commit", commit)).partition("\nBase: ")
-    return base if marked else commit
+def noted(repo: Repo, commit: str, what: Literal["Head", "Base"]) -> str | None:
+    """Where HEAD, or a worktree's base, was when a checkpoint was taken."""
+    found = re.search(rf"^{what}: (\w+)$", line(repo.run("cat-file", "commit", commit)), re.M)
+    return found[1] if found else None
+
+
+def _shown(repo: Repo, workdir: Path, paths: list[str]) -> list[str]:
+    here = workdir.resolve()
+    return [wellformed(os.path.relpath(repo.root / path, here)) for path in paths]
 
 
 def _full(ref: str) -> str:

@@ -5,6 +5,7 @@ into, their `repository`, its `branch`, the commit at its `start`, the ref of it
 the ref of the `journal` that exists only while a merge writes files.
 """
 
+import re
 import shutil
 from itertools import count
 from pathlib import Path
@@ -27,9 +28,12 @@ def add(source: Path, target: Path, name: str, *, checkpoint: str | None = None)
     origin, target = require(source), target.resolve()
     if target.exists() and any(target.iterdir()):
         raise SageError(f"{target} is in the way of the worktree; move it, or use another name")
-    base = checkpoints.base_of(origin, checkpoint) if checkpoint else None
-    tree = origin.tree_of(base) if base else snapshots.take(origin).tree
-    start = origin.resolve("HEAD")
+    if checkpoint:
+        tree = origin.tree_of(checkpoint)
+        start = checkpoints.noted(origin, checkpoint, "Head")
+        base = checkpoints.noted(origin, checkpoint, "Base")
+    else:
+        tree, start, base = snapshots.take(origin).tree, origin.resolve("HEAD"), None
     if start is None or origin.tree_of(start) != tree:
         start = origin.commit(tree, f"Uncommitted changes that {name} started from\n", start)
     with locked(origin.common_dir):
@@ -48,10 +52,8 @@ def add(source: Path, target: Path, name: str, *, checkpoint: str | None = None)
         "journal": f"refs/sage/merges/{ref_safe(repo.git_dir.name)}",
     }
     try:
-        repo.run("update-ref", record["base"], start)
+        repo.run("update-ref", record["base"], base or start)
         repo.run("read-tree", "--reset", "-u", "--no-recurse-submodules", start)
-        if checkpoint:
-            snapshots.restore(repo, start, checkpoint)
         _include(origin, repo)
         Path(record["workdir"]).mkdir(parents=True, exist_ok=True)
     except BaseException:
@@ -133,7 +135,9 @@ def _include(origin: Repo, repo: Repo) -> None:
         with NamedTemporaryFile("w", encoding="utf-8") as clean:
             print(decode(rules.read_bytes()), file=clean, flush=True)
             args = ("ls-files", "-z", "--others", "--ignored", f"--exclude-from={clean.name}")
-            paths = origin.ignored(path for path in fields(origin.run(*args)) if path[-1] != "/")
+            named = fields(origin.run(*args))
+        # A copied virtualenv would import the source's code: `venvs` makes one that does not.
+        paths = origin.ignored(path for path in named if not re.search(r"/$|(^|/)\.venv/", path))
     _included(repo).write_bytes(joined(paths))
     for path in paths:
         (repo.root / path).parent.mkdir(parents=True, exist_ok=True)
