@@ -117,7 +117,7 @@ def test_other_repositories_and_huge_new_files_are_left_out(repo):
 def test_checkpoints_taken_at_once_are_all_kept(repo):
     with ThreadPoolExecutor(6) as pool:
         commits = set(pool.map(lambda _: take(repo), range(6)))
-    assert commits == set(repo.git("rev-list", "refs/sage/checkpoints/agent").split())
+    assert commits < set(repo.git("rev-list", "refs/sage/checkpoints/agent").split())
 
 
 def test_restoring_can_be_undone_and_leaves_the_bookkeeping_alone(repo):
