@@ -1,8 +1,8 @@
 """The vocabulary of a history: llayer's `{type, source, payload}`, plus `ts` and `task`.
 
 Runtimes emit the events made here. The engine adds `message`, `steer` `{text}`, `approval`
-(a request), `task` `{id, status, attempt, error}` and `turn` `{number, runtime, checkpoint}`.
-A reader skips any type that it does not know.
+(a request), `task` `{id, status, attempt, error}`, `turn` `{number, runtime, checkpoint}` and
+`verify` `{command, passed, text}`. A reader skips any type that it does not know.
 """
 
 from typing import Any, NotRequired, TypedDict

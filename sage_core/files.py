@@ -16,11 +16,11 @@ from sage_core.events import Json
 from sage_core.text import decode
 
 
-def write(path: Path, data: str, *, sync: bool = False) -> None:
+def write(path: Path, data: str, *, sync: bool = False, mode: int = 0o666) -> None:
     """Replace a file whole or not at all. With `sync`, it also survives a power cut."""
     draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
     try:
-        with open(draft, "xb") as file:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(data.encode(errors="replace"))
             if sync:
                 file.flush()

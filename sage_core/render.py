@@ -25,6 +25,7 @@ _MARKS = {
     "tool_result": "  ← ",
     "approval": "? ",
     "error": "✗ ",
+    "verify": "— ",
     "task": "— ",
 }
 
@@ -65,6 +66,9 @@ def piece(event: Event) -> Piece | None:
             state = "restarted" if payload["status"] == "queued" else payload["status"]
             why = f": {payload['error']}" if payload.get("error") else ""
             return Piece(kind, printable(f"{payload.get('id')} {state}{why}"))
+        case "verify":
+            verdict = "passed" if payload.get("passed") else "failed"
+            return Piece(kind, preview(f"verify {verdict}: {payload.get('command')}", 200), text)
         case "progress":
             return Piece(kind, f"{text} {_bar(payload.get('done'), payload.get('total'))}")
     return None

@@ -15,6 +15,7 @@ stopped by cancelling `inject`. These module constants are optional:
     PROGRAM     the command that it drives, for `sage doctor` and the choice of a default.
     LIVE_STEER  True if `inject` reads `turn.steers()`.
     LEVELS      the permission levels that it can honour; all four by default.
+    CONTEXT_TOKENS  how much of the history fits its model, unless the agent has that option.
 """
 
 import shutil
@@ -113,6 +114,7 @@ class Turn:
     """A private folder that is deleted after the turn."""
     line_limit: int
     channel: Channel
+    _filter_steers: bool = False
 
     def emit(self, event: Event) -> None:
         """Add an event to the history."""
@@ -129,7 +131,8 @@ class Turn:
     async def steers(self) -> AsyncIterator[str]:
         """Steers as they come, without end. Any that are left unread get a turn of their own."""
         while True:
-            yield await self.channel.next_steer()
+            text = await self.channel.next_steer()
+            yield await self.filtered(text) if self._filter_steers else text
 
     def spawn(
         self, argv: Sequence[str], env: Mapping[str, str] | None = None

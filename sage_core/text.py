@@ -50,3 +50,10 @@ def preview(text: str, width: int = 80) -> str:
 def wellformed(text: str) -> str:
     """Text that UTF-8 can hold: argv and JSON can both smuggle in half a character."""
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def clipped(text: str, size: int, rest: object) -> str:
+    """Text cut to a size, with a note of where the `rest` is."""
+    if len(text) <= size:
+        return text
+    return f"{text[:size]}\n[{len(text) - size} more characters are in {rest}]"

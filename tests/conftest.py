@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.model import Model
 from tests.support.sage import Sage
 
 settings.register_profile(
@@ -24,3 +25,9 @@ def sage(tmp_path):
     scratch = Sage(tmp_path)
     yield scratch
     scratch.close()
+
+
+@pytest.fixture
+def model():
+    with Model() as scripted:
+        yield scripted

@@ -1,0 +1,84 @@
+"""The engine's end of a turn's channel: events, approvals, calls and steers."""
+
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+
+from sage_core.caller import Caller
+from sage_core.events import Event, Json, event
+from sage_core.runner.recorder import Recorder
+from sage_core.runtime import Request
+from sage_core.store import approvals, bell, spend
+from sage_core.store.settings import Settings
+from sage_core.store.task import Task
+
+
+class EngineChannel:
+    def __init__(self, task: Task, settings: Settings, recorder: Recorder, patience: float) -> None:
+        self.unread: deque[str] = deque()
+        """Steers that the model has not had."""
+        self._task = task
+        self._folder = task.folder
+        self._settings = settings
+        self._recorder = recorder
+        self._patience = patience
+        self._steers_seen = 0
+        self._steered = anyio.Event()
+        self._caller = Caller(task.folder.home, Path(settings.workdir), agent=task.folder.name)
+
+    def emit(self, event: Event) -> None:
+        self._recorder.add(event)
+        if event["type"] == "usage":
+            self.charge(event["payload"])
+            spend.enforce(self._folder)
+
+    def charge(self, usage: Json) -> None:
+        with self._folder.lock():
+            self._task.note(usage=spend.add(self._task.record().get("usage"), usage))
+
+    async def ask(self, request: Request) -> bool:
+        folder, workdir = self._folder, self._settings.workdir
+        asked = vars(request) | {"paths": list(request.paths), "cwd": workdir}
+        verdict = approvals.permits(
+            approvals.rights_of(folder, self._settings), Path(workdir), asked
+        )
+        if verdict:
+            return True
+        with bell.Bell(folder.home, "state", agents=[folder.name]) as news:
+            with folder.lock():
+                opened = approvals.open_request(self._task, asked, self._patience)
+                if verdict is False:
+                    approvals.answer(folder, opened["id"], "denied", self._settings.permissions)
+            try:
+                with anyio.move_on_after(self._patience):
+                    if verdict is None:
+                        self.emit(event("approval", **opened))
+                    while not approvals.read(folder, opened["id"]).get("answer"):
+                        await news.wait()
+            finally:
+                with suppress(OSError), folder.lock():
+                    opened = approvals.answer(folder, opened["id"], "expired", "timeout") or opened
+                    self.emit(event("approval", **opened))
+        return bool(opened["answer"] == "allowed")
+
+    async def call(self, verb: str, arguments: Json) -> Json:
+        from sage_core import dispatch
+
+        return await dispatch.call_async(self._caller, verb, arguments)
+
+    async def next_steer(self) -> str:
+        while not self.unread:
+            await self._steered.wait()
+            self._steered = anyio.Event()
+        text = self.unread.popleft()
+        self.emit(event("steer", "user", text=text))
+        return text
+
+    def hear(self, record: Json) -> None:
+        """Take up the steers that have been added to the task's record."""
+        steers = record.get("steers", [])
+        self.unread.extend(each["text"] for each in steers[self._steers_seen :])
+        self._steers_seen = len(steers)
+        self._steered.set()

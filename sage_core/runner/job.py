@@ -1,0 +1,199 @@
+"""A claimed task: its turns, under the eye of whoever may stop it, and then its outcome."""
+
+import math
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+import anyio
+
+from sage_core import catalog, environment, events, tree
+from sage_core.config import Config
+from sage_core.errors import SageError, cause, explain
+from sage_core.events import Json
+from sage_core.runner import log, prompts, verify
+from sage_core.runner.steps import Facts, next_step
+from sage_core.runner.turns import Turns
+from sage_core.runtime import Request
+from sage_core.store import bell, control, inbox, lifecycle, trace
+from sage_core.store.home import Folder
+from sage_core.store.settings import Settings
+from sage_core.store.task import Status, Task
+
+
+class Post(NamedTuple):
+    """What a runner holds for as long as it lives."""
+
+    folder: Folder
+    orders: bell.Bell
+    lock: int
+    keeper: int
+
+    def is_ours(self) -> bool:
+        """False once the agent's folder has been deleted, even if another has taken its place."""
+        with suppress(OSError):
+            return os.path.samestat(os.fstat(self.lock), os.stat(self.folder / "run/runner"))
+        return False
+
+
+class Job:
+    def __init__(
+        self,
+        post: Post,
+        task: Task,
+        mark: str,
+        config: Config,
+        settings: Settings,
+        runtime: catalog.Runtime,
+        message: Json,
+        earlier: list[Json],
+    ) -> None:
+        self._post = post
+        self._task = task
+        self._folder = task.folder
+        self._config = config
+        self._settings = settings
+        self._runtime = runtime
+        self._message = message
+        self._turns = Turns(task, message, config, settings, mark, post.keeper)
+        self._channel, self._recorder = self._turns.channel, self._turns.recorder
+        self._prompt = prompts.first(task.folder.home, inbox.text_of(message), earlier)
+        self._deadline = anyio.current_time() + (message.get("timeout") or math.inf)
+        self._repairs_left: int = message.get("retries") or 0
+        self._verify_asks = bool(message.get("verify_asks"))
+
+    async def run(self) -> None:
+        task, folder = self._task, self._folder
+        log.say(f"{task.id} from {self._message.get('from')}: {task.record().get('text')}")
+        self._announce("running", None)
+        while True:
+            status, error = await self._supervised()
+            await self._turns.end_processes()
+            if not self._post.is_ours():
+                return
+            if task.record().get("halt") or anyio.current_time() >= self._deadline:
+                await anyio.to_thread.run_sync(control.cancel_delegated, task)
+            with folder.lock():
+                self._channel.hear(task.record())
+                status, error = lifecycle.ending(task, status, error)
+                if status == "done" and self._is_steered():  # at the very last moment
+                    self._prompt = prompts.STEERED
+                    continue
+                with suppress(OSError):
+                    self._announce(status, error)
+                    self._recorder.close()
+                lifecycle.conclude(task, status, self._recorder.answer.text, error)
+            log.say(f"{task.id} {status}" + (f": {error}" if error else ""))
+            return
+
+    async def _supervised(self) -> tuple[Status, str | None]:
+        outcome: tuple[Status, str | None] = "cancelled", None
+        try:
+            async with anyio.create_task_group() as group:
+                group.start_soon(self._recorder.keep_flushing)
+                group.start_soon(self._heed_orders, group.cancel_scope)
+                with anyio.CancelScope(deadline=self._deadline) as clock:
+                    await self._work()
+                    outcome = "done", None
+                if clock.cancelled_caught:
+                    limit = self._message["timeout"]
+                    outcome = "failed", f"it ran past its timeout of {limit:g} s; allow it longer"
+                group.cancel_scope.cancel()
+        except Exception as error:
+            if not isinstance(cause(error), SageError | OSError):
+                import traceback
+
+                log.say(traceback.format_exc())
+            return "failed", explain(error)
+        return outcome
+
+    async def _heed_orders(self, scope: anyio.CancelScope) -> None:
+        while self._post.is_ours() and not (record := self._task.record()).get("halt"):
+            if (self._folder / lifecycle.RESTART).exists():
+                await anyio.to_thread.run_sync(control.retire_descendants, self._folder)
+                break
+            self._channel.hear(record)
+            await self._post.orders.wait()
+        scope.cancel()
+
+    async def _work(self) -> None:
+        """Take turns until `next_step` says that the task has ended."""
+        facts = await self._turn(self._prompt)
+        report = ""
+        while (step := next_step(facts)) != "finish":
+            match step:
+                case "afresh":
+                    self._recorder.add(events.error(f"{facts.failure}; going on from the history"))
+                    facts = await self._turn(self._prompt, afresh=True)
+                case "fall back":
+                    self._fall_back(str(facts.failure))
+                    facts = await self._turn(self._prompt)
+                case "steer":
+                    facts = await self._turn(prompts.STEERED)
+                case "collect":
+                    tasks = (await self._channel.call("wait", {}))["tasks"]
+                    facts = await self._turn(prompts.collected(self._folder.home, tasks))
+                case "verify":
+                    passed, report = await self._verify()
+                    facts = facts._replace(verified=passed, steered=self._is_steered())
+                case "repair":
+                    self._repairs_left -= 1
+                    facts = await self._turn(prompts.repair(self._message["verify"], report))
+                case "fail":
+                    command = self._message.get("verify")
+                    raise facts.failure or SageError(
+                        f"`{command}` failed: {report[-2000:].strip()}"
+                    )
+
+    async def _turn(self, prompt: str, *, afresh: bool = False) -> Facts:
+        self._prompt, failure = prompt, None
+        try:
+            await self._turns.take(self._runtime, self._settings, prompt, afresh=afresh)
+        except Exception as error:
+            failure = cause(error)
+        self._channel.hear(self._task.record())
+        return Facts(
+            failure=failure,
+            resumed=self._turns.resumed,
+            can_fall_back=bool(self._settings.fallback),
+            steered=self._is_steered(),
+            uncollected=self._runtime.kind != "script" and bool(self._task.delegated()),
+            verified=None if self._message.get("verify") else True,
+            repairs_left=self._repairs_left,
+        )
+
+    def _is_steered(self) -> bool:
+        """A script gets no second turn for a steer: it would do all its work twice."""
+        return self._runtime.kind != "script" and bool(self._channel.unread)
+
+    def _fall_back(self, why: str) -> None:
+        folder, name = self._folder, str(self._settings.fallback)
+        self._recorder.add(events.error(f"{why}; going on with {name}"))
+        entry = {"agent": folder.name, "task_id": self._task.id, "runtime": name}
+        trace.record(folder.home, "fallback", entry | {"text": f"{self._runtime.name} → {name}"})
+        self._runtime = catalog.load(name, folder.home, self._config)
+        self._settings = self._settings._replace(
+            runtime=name, fallback=None, model=None, args=[], options={}
+        )
+        with folder.lock():
+            self._task.note(live=self._runtime.live_steer)
+
+    async def _verify(self) -> tuple[bool, str]:
+        command, site = self._message["verify"], self._turns.site
+        if self._verify_asks and not await self._channel.ask(Request("verify", command)):
+            raise SageError(f"`{command}` was not approved, so the work is unverified; retry it")
+        self._verify_asks = False
+        env = await environment.for_turn(site.home, site.config, self._folder.name, site.workdir)
+        try:
+            passed, report = await verify.run(command, site.workdir, env | {tree.MARK: site.mark})
+        finally:
+            await self._turns.end_processes()
+        self._recorder.add(events.event("verify", command=command, passed=passed, text=report))
+        return passed, report
+
+    def _announce(self, status: Status, error: str | None) -> None:
+        task = self._task
+        attempt = task.record().get("attempt", 1)
+        self._recorder.add(
+            events.event("task", id=task.id, status=status, attempt=attempt, error=error)
+        )

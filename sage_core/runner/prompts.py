@@ -1,0 +1,49 @@
+"""The words that the engine itself says to an agent."""
+
+from sage_core.events import Json
+from sage_core.store.home import Folder, Home
+from sage_core.store.task import FINAL, Task
+from sage_core.text import clipped
+
+STEERED = "You have been steered since your last turn. Go on with the task accordingly."
+
+_RESULTS = 48_000
+"""Characters of other tasks' outputs in one prompt, shared between them."""
+
+
+def steered(prompt: str, steering: str) -> str:
+    if not steering:
+        return prompt
+    return f"{prompt}\n\n## Steering from your supervisor, which overrides the above\n{steering}"
+
+
+def first(home: Home, text: str, earlier: list[Json]) -> str:
+    if not earlier:
+        return text
+    return f"{text}\n\n## Results of the tasks before this one\n{_results(home, earlier)}"
+
+
+def collected(home: Home, tasks: list[Json]) -> str:
+    lines = [
+        f"{task['agent']} waits for you to approve or deny {request['id']}: {request['command']}"
+        for task in tasks
+        for request in task["requests"]
+        if not request["answer"]
+    ]
+    if finished := [task for task in tasks if task["status"] in FINAL]:
+        lines.append(f"Tasks that you delegated have ended.\n{_results(home, finished)}")
+    return "\n".join([*lines, "Use this to finish your own task, then give your final answer."])
+
+
+def repair(command: str, output: str) -> str:
+    return f"The task is not done: `{command}` failed. Put that right. It printed:\n\n{output}"
+
+
+def _results(home: Home, tasks: list[Json]) -> str:
+    def section(task: Json) -> str:
+        path = Task(Folder(home, task["agent"]), task["id"]).file("result")
+        output = clipped(task["output"], _RESULTS // len(tasks), path)
+        error = f": {task['error']}" if task["error"] else ""
+        return f"\n### {task['agent']}, {task['id']}: {task['status']}{error}\n{output}\n"
+
+    return "".join(map(section, tasks))

@@ -1,0 +1,111 @@
+"""A runner's life: take the next task when it may run, and leave when there has been none."""
+
+import os
+import time
+from contextlib import ExitStack, suppress
+
+import anyio
+
+from sage_core import catalog, files
+from sage_core.config import Limits
+from sage_core.errors import SageError
+from sage_core.runner import gate, log
+from sage_core.runner.job import Job, Post
+from sage_core.store import bell, control, inbox, lifecycle, runners
+from sage_core.store.home import Folder
+from sage_core.store.task import Task
+
+_SETTLING = 0.2
+"""Seconds between looks at a file that is still being dropped."""
+
+
+def serve(path: str, lock: int, keeper: int) -> None:
+    folder = Folder.at(path)
+    with suppress(OSError):
+        os.write(lock, b"%d\n" % os.getpid())
+    with bell.Bell(folder.home, "runner", agents=[folder.name]) as orders:
+        try:
+            anyio.run(Runner(Post(folder, orders, lock, keeper)).run)
+        except* (OSError, SageError) as failures:
+            log.say(f"the runner cannot go on: {failures.exceptions[0]}")
+
+
+class Runner:
+    def __init__(self, post: Post) -> None:
+        self._post = post
+        self._folder = post.folder
+        self._queue = inbox.Queue(post.folder)
+        self._version = _version()
+
+    async def run(self) -> None:
+        folder, idle_until = self._folder, self._idle_deadline()
+        while self._post.is_ours():
+            if (folder / lifecycle.RESTART).exists():
+                await anyio.to_thread.run_sync(control.finish_restart, folder)
+            with folder.lock():
+                upgraded, held = _version() != self._version, self._is_held()
+                task = None if upgraded or held else self._queue.first()
+                busy = bool(task) or runners.has_work(folder)
+                kept_up = (folder / runners.KEPT_UP).exists()
+                idle = held or (not kept_up and time.monotonic() > idle_until)
+                if upgraded or (idle and not busy):
+                    return self._leave(successor=upgraded and (busy or kept_up))
+            if task:
+                await self._attempt(task)
+                idle_until = self._idle_deadline()
+            else:
+                await self._post.orders.wait(_SETTLING if busy else bell.RESCAN)
+        return None
+
+    async def _attempt(self, task: Task) -> None:
+        folder = self._folder
+
+        def is_next() -> bool:
+            first = None if self._is_held() else self._queue.first()
+            return first is not None and first.id == task.id
+
+        with ExitStack() as slot:
+            try:
+                config, settings = folder.home.config(), folder.settings()
+                runtime = catalog.load(settings.runtime, folder.home, config)
+                message = files.read_json(task.queued_file)
+                earlier = await gate.await_earlier(task, message.get("after") or [], is_next)
+                if runtime.kind != "script":
+                    await gate.await_slot(folder, config.limits.running, slot, is_next)
+                gate.check_budget(folder)
+            except gate.Overtaken:
+                return
+            except SageError as error:
+                with folder.lock():
+                    if is_next():
+                        lifecycle.withdraw(task, "failed", str(error))
+                return
+            with folder.lock():
+                if not is_next():
+                    return
+                mark = lifecycle.claim(task, live=runtime.live_steer)
+            await Job(self._post, task, mark, config, settings, runtime, message, earlier).run()
+
+    def _is_held(self) -> bool:
+        return any((self._folder / name).exists() for name in (runners.STOPPED, lifecycle.RESTART))
+
+    def _idle_deadline(self) -> float:
+        limits = Limits()
+        with suppress(SageError):
+            limits = self._folder.home.config().limits
+        return time.monotonic() + limits.idle_seconds
+
+    def _leave(self, *, successor: bool) -> None:
+        """Give up the lock. Senders hold the agent's lock too, so none is left unanswered."""
+        os.close(self._post.lock)
+        if successor:
+            runners.wake(self._folder)
+        bell.ring(self._folder, "state")
+
+
+def _version() -> tuple[int, int] | None:
+    """Changes when sage is upgraded, after which this process would mix two releases."""
+    with suppress(OSError):
+        stat = os.stat(__file__)
+        return stat.st_ino, stat.st_mtime_ns
+    return None

@@ -1,0 +1,114 @@
+"""One turn of a task: gather what it needs, record that it began, and have it performed."""
+
+from pathlib import Path
+
+import anyio
+
+from sage_core import events, files, perform, tree
+from sage_core.catalog import Runtime
+from sage_core.config import Config
+from sage_core.errors import SageError
+from sage_core.events import Json
+from sage_core.runner import prompts
+from sage_core.runner.channel import EngineChannel
+from sage_core.runner.recorder import Recorder
+from sage_core.store import spend, steering
+from sage_core.store.settings import Settings
+from sage_core.store.task import Task
+
+
+class Turns:
+    def __init__(
+        self, task: Task, message: Json, config: Config, settings: Settings, mark: str, keeper: int
+    ) -> None:
+        folder = task.folder
+        self.recorder = Recorder(task, settings.runtime)
+        self.channel = EngineChannel(task, settings, self.recorder, config.limits.approval_seconds)
+        self.site = perform.Site(
+            folder.home, config, Path(settings.workdir), folder / "state", mark
+        )
+        self.resumed = False
+        self._task = task
+        self._folder = folder
+        self._message = message
+        self._keeper = keeper
+        self._number = 0
+
+    async def take(self, runtime: Runtime, settings: Settings, text: str, *, afresh: bool) -> None:
+        folder, task = self._folder, self._task
+        resume = self.recorder.begin_turn(runtime.name, afresh=afresh)
+        self.resumed = resume is not None
+        self._number += 1
+        checkpoint = await self._checkpoint() if settings.project else None
+        with folder.lock():
+            prompt = prompts.steered(text, steering.in_force(task))
+            self.channel.hear(task.record())
+            self.channel.unread.clear()  # they are in the prompt
+            if checkpoint and not task.record().get("checkpoint"):
+                task.note(checkpoint=checkpoint)
+        payload = self._message.get("payload", {})
+        if prompt != text or self._number > 1 or "after" in self._message:
+            payload = payload | {"text": prompt}
+        assignment = perform.Assignment(
+            agent=folder.name,
+            settings=settings,
+            prompt=prompt,
+            resume=resume,
+            instructions=files.read_text(folder / "instructions.md").strip(),
+            context=[] if resume else self._context(runtime, settings, prompt),
+            message={key: self._message.get(key) for key in ("id", "from", "ts")}
+            | {"payload": payload},
+            scripts=self._scripts(),
+        )
+        opening = {"number": self._number, "runtime": runtime.name, "checkpoint": checkpoint}
+        self.recorder.add(events.event("turn", **opening))
+        self.recorder.add(events.message(prompt))
+        if runtime.kind != "script":
+            self.channel.charge(spend.NOTHING)  # so that a model which reports none is "unknown"
+        try:
+            await self._perform(runtime, assignment)
+        finally:
+            await self.end_processes()
+
+    async def end_processes(self) -> None:
+        if not tree.is_empty(self._keeper):
+            with anyio.CancelScope(shield=True):
+                await anyio.to_thread.run_sync(tree.end, self.site.mark, self._keeper)
+
+    async def _perform(self, runtime: Runtime, assignment: perform.Assignment) -> None:
+        if runtime.kind != "vendor":
+            await perform.perform(runtime, assignment, self.site, self.channel)
+            return
+        from sage_core import relay
+
+        async with relay.serve(self.site.home.relay(assignment.agent), self.channel.call):
+            await perform.perform(runtime, assignment, self.site, self.channel)
+
+    async def _checkpoint(self) -> str | None:
+        from sage_core.git import checkpoints
+
+        folder = self._folder
+        try:
+            return await anyio.to_thread.run_sync(
+                checkpoints.take, self.site.workdir, folder.name, folder / "run"
+            )
+        except SageError as error:
+            self.recorder.add(events.error(f"this turn has no checkpoint: {error}"))
+            return None
+
+    def _context(self, runtime: Runtime, settings: Settings, prompt: str) -> list[Json]:
+        if runtime.kind == "script":
+            return []
+        from sage_core.model.recall import recall
+
+        budget = settings.options.get("context_tokens", runtime.context_tokens)
+        context = recall(self._folder.history, max_tokens=int(budget))
+        repeated = context and context[-1] == {"role": "user", "content": prompt}
+        return context[:-1] if repeated else context
+
+    def _scripts(self) -> dict[str, str]:
+        tools = self._folder.home.path / "tools"
+        names = sorted(name for name in files.names(tools) if name.endswith(".sh"))
+        scripts = {f"tools/{name}": files.read_text(tools / name) for name in names}
+        handler = files.read_text(self._folder / "handler.sh")
+        return scripts | ({"handler.sh": handler} if handler else {})

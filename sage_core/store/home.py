@@ -1,0 +1,160 @@
+"""Where everything is: the store, and an agent's folder in it."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from sage_core import config, files
+from sage_core.errors import SageError, UsageError, suggest
+from sage_core.store.settings import Settings
+
+FORMAT = 1
+NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
+PERSON = "cli"
+"""The sender of whatever no agent sent."""
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(NAME, name):
+        raise UsageError(
+            f"{name[:80]!r} cannot be a name; use up to 64 letters, digits, '.', '_' or '-', "
+            "starting with a letter or digit"
+        )
+    return name
+
+
+class Home:
+    """`$SAGE_HOME`. Anything under a folder named `run` can be deleted while nothing runs."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.agents = path / "agents"
+        self.run = path / "run"
+
+    @classmethod
+    def open(cls, path: str | Path | None = None) -> "Home":
+        """The store, made on first use. One from a newer release is refused, untouched."""
+        home = cls(Path(path or os.environ.get("SAGE_HOME") or "~/.sage").expanduser().resolve())
+        found = files.read_text(home.path / "format").strip()
+        if found and found != str(FORMAT):
+            raise SageError(
+                f"the store at {home.path} has format {found[:20]} and this sage reads format "
+                f"{FORMAT}; upgrade sage, or set SAGE_HOME to another folder"
+            )
+        if not found or not home.run.exists():
+            home.prepare()
+        return home
+
+    def prepare(self) -> None:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for name in ("agents", "logs", "runtimes", "tools", "run"):
+            (self.path / name).mkdir(exist_ok=True)
+        ignore = self.path / ".gitignore"  # a store inside a repository is no part of it
+        if not ignore.exists():
+            files.write(ignore, "*\n")
+        files.write(self.path / "format", f"{FORMAT}\n", sync=True)
+
+    def config(self) -> config.Config:
+        return config.load(self.path / "config.toml")
+
+    def relay(self, agent: str) -> Path:
+        """Where the processes of an agent's turn can reach its runner."""
+        return self.run / "relays" / agent
+
+    def names(self) -> list[str]:
+        try:
+            with os.scandir(self.agents) as entries:
+                return sorted(e.name for e in entries if e.is_dir() and e.name[0] != ".")
+        except FileNotFoundError:
+            return []
+
+    def folders(self) -> list["Folder"]:
+        return [Folder(self, name) for name in self.names()]
+
+    def find(self, name: str | None) -> "Folder | None":
+        known = name and re.fullmatch(NAME, name) and (self.agents / name).is_dir()
+        return Folder(self, name) if name and known else None
+
+    def folder(self, name: str) -> "Folder":
+        if found := self.find(check_name(name)):
+            return found
+        raise SageError(
+            f"there is no agent {name!r}{suggest(name, self.names())}; "
+            f"`sage status` lists the agents and `sage create {name}` makes one"
+        )
+
+    def mailbox(self, sender: str | None) -> "Folder":
+        """A sender's own folder. A person's is `.cli`, where agents can leave messages."""
+        if sender:
+            return Folder(self, sender)
+        person = Folder(self, ".cli")
+        person.inbox.mkdir(parents=True, exist_ok=True)
+        return person
+
+
+class Folder:
+    """An agent."""
+
+    def __init__(self, home: Home, name: str) -> None:
+        self.home = home
+        self.name = name
+        self.path = home.agents / name
+
+    @classmethod
+    def at(cls, path: str) -> "Folder":
+        return cls(Home(Path(path).parents[1]), Path(path).name)
+
+    def __truediv__(self, name: str) -> Path:
+        return self.path / name
+
+    @property
+    def inbox(self) -> Path:
+        return self / "inbox"
+
+    @property
+    def history(self) -> Path:
+        return self / "history.jsonl"
+
+    @property
+    def log(self) -> Path:
+        return self.home.path / "logs" / f"{self.name}.log"
+
+    def lock(self) -> AbstractContextManager[int]:
+        """The lock behind every change of this agent's state. Hold only one agent's at a time."""
+        return files.locked(self / "run/lock")
+
+    def has_runner(self) -> bool:
+        return files.is_held(self / "run/runner")
+
+    def settings(self) -> Settings:
+        return Settings.read(self.path)
+
+    def parent(self) -> str | None:
+        """Readable even when the settings are damaged, so that they harm no other agent."""
+        parent = files.read_cache(f"{self.path}/runtime.json").get("parent")
+        return parent if parent and isinstance(parent, str) else None
+
+    def lineage(self) -> Iterator["Folder"]:
+        """This agent, then its ancestors."""
+        seen: set[str] = set()
+        folder: Folder | None = self
+        while folder and folder.name not in seen:
+            seen.add(folder.name)
+            yield folder
+            folder = self.home.find(folder.parent())
+
+    def descends_from(self, name: str) -> bool:
+        return name != self.name and any(each.name == name for each in self.lineage())
+
+    def children(self) -> list["Folder"]:
+        return [each for each in self.home.folders() if each.parent() == self.name]
+
+    def descendants(self) -> list["Folder"]:
+        """Parents come before their children."""
+        parents = {each.name: each.parent() for each in self.home.folders()}
+        found = [self.name]
+        for name in found:
+            found += [n for n, parent in parents.items() if parent == name and n not in found]
+        return [Folder(self.home, name) for name in found[1:]]

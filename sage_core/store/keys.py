@@ -1,0 +1,34 @@
+"""Keys: a sender that repeats a call with the same key gets the same task."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sage_core import files
+from sage_core.events import Json
+from sage_core.store.home import Folder
+
+
+class Key:
+    """What an earlier call with this key set out to make. It may not have got that far."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self._path = path
+        self.earlier: Json = files.read_cache(path) if path else {}
+
+    def reserve(self, agent: str, task: str) -> None:
+        if self._path:
+            files.write_json(self._path, {"agent": agent, "task": task}, sync=True)
+
+
+@contextmanager
+def held(sender: Folder, scope: str, key: str | None) -> Iterator[Key]:
+    """A key of this sender's, kept from other calls for the length of the block."""
+    if key is None:
+        yield Key()
+        return
+    import hashlib
+
+    digest = hashlib.sha256(f"{scope}\0{key}".encode()).hexdigest()[:32]
+    with files.locked(sender / f"keys/{digest}.lock"):
+        yield Key(sender / f"keys/{digest}.json")

@@ -1,0 +1,139 @@
+"""Every change of a task's status. Each needs the agent's lock, and may be cut short anywhere."""
+
+import os
+from contextlib import suppress
+
+from sage_core import files
+from sage_core.events import Json, event
+from sage_core.store import bell, inbox, trace
+from sage_core.store.home import Folder
+from sage_core.store.task import FINAL, Status, Task, now
+
+RESTART = "restart.json"
+"""A hard steer's intent. While it exists, whatever was running goes back into the queue."""
+
+
+def claim(task: Task, *, live: bool) -> str:
+    """queued → running. Returns the mark that the task's processes will carry."""
+    folder, mark = task.folder, os.urandom(12).hex()
+    files.write_json(folder / "run/current", {"task": task.id, "mark": mark})
+    files.move(task.queued_file, task.file("task"), sync=True)
+    record = task.note(status="running", started_at=now(), live=live, halt=None)
+    started = {"agent": folder.name, "task_id": task.id, "from": record.get("from")}
+    trace.record(folder.home, "start", started)
+    bell.ring(folder, "state")
+    return mark
+
+
+def ending(task: Task, status: Status, error: str | None) -> tuple[Status, str | None]:
+    """How a task that has stopped must end, given what was asked of it while it ran."""
+    halt = task.record().get("halt")
+    if not halt and (task.folder / RESTART).exists():
+        return "queued", None
+    return (halt["status"], halt["error"]) if halt and status != "done" else (status, error)
+
+
+def conclude(task: Task, status: Status, output: str, error: str | None) -> None:
+    """running → its `ending`."""
+    if status == "queued":
+        _requeue(task, -inbox.next_number(task.folder), sent={})
+    else:
+        _commit(task, status, output, error)
+    (task.folder / "run/current").unlink(missing_ok=True)
+    bell.ring(task.folder, "state")
+
+
+def withdraw(task: Task, status: Status, error: str) -> None:
+    """queued → finished, without running."""
+    _commit(task, status, "", error)
+    files.move(task.queued_file, task.file("task"))
+    bell.ring(task.folder, "state", "runner")
+
+
+def retry(task: Task) -> None:
+    """finished → queued, at the back."""
+    _requeue(task, inbox.next_number(task.folder))
+    task.file("result").unlink(missing_ok=True)
+    bell.ring(task.folder, "state")
+
+
+def recover(folder: Folder) -> bool:
+    """If the runner died in a task, end what it left running and conclude the task."""
+    current = files.read_cache(folder / "run/current")
+    if not current or folder.has_runner():
+        return False
+    from sage_core import history, tree
+
+    tree.end(current["mark"])
+    task = Task(folder, current["task"])
+    if task.is_finished():
+        _catch_up(task, task.result())
+    elif task.file("task").exists():
+        why = f"its runner died; `sage retry {task.id}` runs it again"
+        status, error = ending(task, "interrupted", why)
+        output = output_so_far(task)
+        with suppress(OSError):
+            closing = event("task", id=task.id, status=status, error=error)
+            history.append(folder.history, [closing], task.id)
+        conclude(task, status, output, error)
+        bell.ring(folder, "events")
+    (folder / "run/current").unlink(missing_ok=True)
+    return True
+
+
+def observe(task: Task) -> Status:
+    """A task's true status. Looking at the task of a dead runner is what concludes it."""
+    with suppress(OSError):  # on a full disk, the files still tell the truth
+        recover(task.folder)
+    return task.status()
+
+
+def output_so_far(task: Task) -> str:
+    """An unfinished task's output, from the end of the history."""
+    from sage_core import history
+    from sage_core.answer import Answer
+
+    answer = Answer()
+    for each in history.read(task.folder.history, None, limit=1000).events:
+        if each.get("task") == task.id:
+            answer.feed(each)
+    return answer.text
+
+
+def _commit(task: Task, status: Status, output: str, error: str | None) -> None:
+    folder, record = task.folder, task.record()
+    result = {
+        "status": status,
+        "agent": folder.name,
+        "output": output,
+        "error": error,
+        "usage": record.get("usage"),
+        "attempt": record.get("attempt", 1),
+        "finished_at": now(),
+    }
+    files.write_json(task.file("result"), result, sync=True)
+    with suppress(OSError):
+        _catch_up(task, result)
+
+
+def _catch_up(task: Task, result: Json) -> None:
+    """Bring the record and the trace into line with the result."""
+    if task.record().get("status") in FINAL:
+        return
+    finished = result.get("finished_at") or now()
+    record = task.note(status=result.get("status"), finished_at=finished, halt=None)
+    elapsed = round(max(0, finished - (record.get("started_at") or finished)), 3)
+    outcome = {"status": record["status"], "elapsed": elapsed, "usage": record.get("usage")}
+    trace.record(
+        task.folder.home, "done", {"agent": task.folder.name, "task_id": task.id} | outcome
+    )
+
+
+def _requeue(task: Task, place: int, **notes: object) -> None:
+    record = task.record()
+    attempt = record.get("attempt", 1) + (record.get("status") != "queued")
+    again = {"status": "queued", "started_at": None, "finished_at": None, "halt": None}
+    task.note(**again, seq=place, attempt=attempt, **notes)
+    if task.file("task").exists():
+        files.move(task.file("task"), task.queued_file, sync=True)
+    trace.record(task.folder.home, "retry", {"agent": task.folder.name, "task_id": task.id})

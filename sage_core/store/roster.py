@@ -1,0 +1,84 @@
+"""Agents joining and leaving the store, within the limits on a tree."""
+
+import os
+import shutil
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from sage_core import files
+from sage_core.caller import Caller
+from sage_core.errors import SageError
+from sage_core.store import bell, runners
+from sage_core.store.home import Folder, Home
+from sage_core.store.settings import Settings
+
+
+def fresh_name(home: Home, stem: str) -> str:
+    """A free name. It is random, so that two callers at once do not pick the same one."""
+    while home.find(name := f"{stem[:50]}-{os.urandom(2).hex()}"):
+        pass
+    return name
+
+
+def check_room(caller: Caller, name: str, parent: str | None) -> None:
+    """Refuse a name that is taken, in any case of letters, and a tree that has grown too far."""
+    home, limits = caller.home, caller.home.config().limits
+    for other in home.names():
+        if other.lower() == name.lower() and not (other == name and _reusable(home, name, parent)):
+            raise SageError(
+                f"there is already an agent {other!r}; send to it, remove it, or use another name"
+            )
+    if parent:
+        if len(list(Folder(home, parent).lineage())) >= limits.depth:
+            raise SageError(
+                f"{parent} is at the limit of {limits.depth} levels, so it must do this work "
+                "itself; or raise limits.depth in config.toml"
+            )
+        siblings = [c for c in Folder(home, parent).children() if not _is_retired(c)]
+    else:  # a model that is no agent, such as an MCP client, is held to the same limit
+        siblings = list(filter(None, map(home.find, list(caller.created)))) if caller.model else []
+    if len(siblings) >= limits.children:
+        raise SageError(
+            f"{parent or 'this client'} has reached the limit of {limits.children} children; send "
+            "to one of them, remove some, or raise limits.children in config.toml"
+        )
+
+
+def install(draft: Path, folder: Folder) -> None:
+    """Put a new agent in place. One that takes a retired name keeps its results and files."""
+    if not folder.path.exists():
+        files.move(draft, folder.path, sync=True)
+        return
+    with folder.lock():
+        (folder / "rewinds").mkdir(exist_ok=True)
+        with suppress(FileNotFoundError):
+            files.move(folder.history, folder / f"rewinds/retired-{time.time_ns()}.jsonl")
+        (folder / "steer.md").unlink(missing_ok=True)
+        for each in draft.iterdir():
+            if each.is_file() and not (each.name == "handler.sh" and (folder / each.name).exists()):
+                files.move(each, folder / each.name, sync=True)
+
+
+def dismiss(folder: Folder) -> None:
+    """Delete a stopped agent. Its children pass to its parent."""
+    home, parent = folder.home, folder.parent()
+    gone = home.agents / f".gone-{os.urandom(6).hex()}"
+    with files.locked(home.run / "roster"):
+        for child in folder.children():
+            with suppress(SageError):
+                Settings.read(child.path)._replace(parent=parent).write(child.path)
+        with folder.lock():
+            files.move(folder.path, gone, sync=True)
+    shutil.rmtree(gone, ignore_errors=True)
+    folder.log.unlink(missing_ok=True)
+    bell.ring(folder, "state", "runner")
+
+
+def _is_retired(folder: Folder) -> bool:
+    return (folder / runners.RETIRED).exists()
+
+
+def _reusable(home: Home, name: str, parent: str | None) -> bool:
+    folder = Folder(home, name)
+    return _is_retired(folder) and folder.parent() == parent

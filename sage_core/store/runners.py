@@ -1,0 +1,85 @@
+"""Starting an agent's runner when there is work for it."""
+
+import os
+import sys
+from contextlib import suppress
+
+from sage_core import files, tree
+from sage_core.errors import SageError
+from sage_core.store import bell, inbox, lifecycle
+from sage_core.store.home import Folder, Home
+
+STOPPED = "stopped"
+"""While this file exists the queue is held."""
+RETIRED = "retired"
+"""A hard steer stopped this agent, so its parent may use its name again."""
+KEPT_UP = "run/keep"
+
+
+def wake(folder: Folder) -> None:
+    """Ring the runner, or start one. Needs the agent's lock, as does a runner that leaves.
+
+    The runner's lock is taken here and handed down, so there is no moment at which a runner is
+    starting but looks dead.
+    """
+    if folder.has_runner():
+        bell.ring(folder, "runner")
+        return
+    import subprocess
+
+    lifecycle.recover(folder)
+    env = {k: v for k, v in os.environ.items() if k not in (tree.MARK, "SAGE_AGENT_NAME")}
+    folder.log.parent.mkdir(exist_ok=True)
+    with files.locked(folder / "run/runner") as lock, open(folder.log, "ab") as log:
+        runner = [sys.executable, "-P", "-m", tree.RUNNER, str(folder.path)]
+        # The shell leaves at once, so the runner is no child of the door that woke it.
+        subprocess.run(
+            ["/bin/sh", "-c", '"$@" &', "sh", *runner, str(lock)],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd="/",
+            env=env,
+            pass_fds=[lock],
+            start_new_session=True,
+            check=True,
+        )
+
+
+def release(folder: Folder) -> None:
+    """Let a held queue go on. Needs the agent's lock."""
+    for marker in (STOPPED, RETIRED):
+        (folder / marker).unlink(missing_ok=True)
+
+
+def has_work(folder: Folder) -> bool:
+    base = str(folder.path)
+    if os.access(f"{base}/{lifecycle.RESTART}", os.F_OK):
+        return True
+    return bool(inbox.entries(folder)) and not os.access(f"{base}/{STOPPED}", os.F_OK)
+
+
+def tend(folder: Folder) -> None:
+    """Conclude the task of a dead runner, and start a runner for work that has none."""
+    claimed = os.access(f"{folder.path}/run/current", os.F_OK)
+    if (claimed or has_work(folder)) and not folder.has_runner():
+        with suppress(OSError), folder.lock():  # a full disk, or the agent has just gone
+            lifecycle.recover(folder)
+            if has_work(folder):
+                wake(folder)
+
+
+async def patrol(home: Home) -> None:
+    """Tend every agent, for as long as a door is open."""
+    import anyio
+
+    def round_of_all() -> int:
+        folders = home.folders()
+        for folder in folders:
+            with suppress(SageError):
+                tend(folder)
+        return len(folders)
+
+    while True:
+        count = await anyio.to_thread.run_sync(round_of_all)
+        await anyio.sleep(bell.RESCAN * max(1, count / 50))

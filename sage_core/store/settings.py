@@ -1,0 +1,57 @@
+"""`runtime.json`: how an agent runs."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from sage_core import files, shapes
+from sage_core.errors import SageError
+from sage_core.events import Json
+from sage_core.permissions import Level, Rights
+
+
+class Settings(NamedTuple):
+    runtime: str
+    workdir: str
+    allow: list[str]
+    args: list[str]
+    options: Json
+    permissions: Level = "edit"
+    model: str | None = None
+    parent: str | None = None
+    project: str | None = None
+    created: str | None = None
+    filter: str | None = None
+    fallback: str | None = None
+    cluster: str | None = None
+    worktree: Json | None = None
+    budget_tokens: int | None = None
+    budget_usd: float | None = None
+
+    @classmethod
+    def read(cls, folder: Path) -> "Settings":
+        path = f"{folder}/runtime.json"
+        try:
+            stored = files.read_json(path)
+        except SageError as error:
+            raise _damaged(folder, str(error).partition(";")[0]) from None
+        given = {key: stored[key] for key in cls._fields if stored.get(key) not in (None, "")}
+        if "runtime" not in given:
+            raise _damaged(folder, f"{path} names no runtime")
+        if wrong := shapes.misfit(given, cls.__annotations__):
+            raise _damaged(folder, f"in {path}, {wrong[0]} must be {wrong[1]}")
+        blank: Json = {"workdir": f"{folder}/workspace", "allow": [], "args": [], "options": {}}
+        return cls(**blank | given)
+
+    def write(self, folder: Path) -> None:
+        import json
+
+        text = json.dumps(self._asdict(), ensure_ascii=False, indent=2)
+        files.write(folder / "runtime.json", text + "\n", sync=True)
+
+    @property
+    def rights(self) -> Rights:
+        return Rights(self.permissions, self.allow)
+
+
+def _damaged(folder: Path, problem: str) -> SageError:
+    return SageError(f"{problem}; mend it, or remove the agent with `sage rm {folder.name}`")

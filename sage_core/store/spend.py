@@ -1,0 +1,70 @@
+"""Tokens and money: totals, and the budgets that stop a subtree."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from sage_core import files
+from sage_core.events import Json
+from sage_core.store import control
+from sage_core.store.home import Folder
+from sage_core.store.task import Task
+
+NOTHING: Json = {"input_tokens": 0, "output_tokens": 0, "cost": None}
+
+
+def add(usage: Json | None, more: Json) -> Json:
+    """One task's usage after another report. Vendors report cost apart from tokens, or never."""
+    usage = usage or NOTHING
+    costs = [each["cost"] for each in (usage, more) if each.get("cost") is not None]
+    tokens = {key: usage[key] + (more.get(key) or 0) for key in ("input_tokens", "output_tokens")}
+    return tokens | {"cost": round(sum(costs), 8) if costs else None}
+
+
+def total(usages: Iterable[Json]) -> Json:
+    """The sum over tasks. If any cost is unknown so is the sum, and `known_cost` has the rest."""
+    summed, unknown = NOTHING, False
+    for usage in usages:
+        summed, unknown = add(summed, usage), unknown or usage.get("cost") is None
+    known = summed["cost"] or 0.0
+    return summed | {"cost": None if unknown else known, "known_cost": known}
+
+
+def usages(folder: Folder) -> list[Json]:
+    records = (
+        task.record() or files.read_cache(task.file("result")) for task in Task.all_of(folder)
+    )
+    return [record["usage"] for record in records if record.get("usage")]
+
+
+def overrun(folder: Folder) -> tuple[Folder, str] | None:
+    """The agent, this one or above it, whose subtree has spent its budget, and what to say."""
+    for holder in folder.lineage():
+        stored = files.read_cache(holder / "runtime.json")
+        if stored.get("budget_tokens") is None and stored.get("budget_usd") is None:
+            continue
+        settings = holder.settings()
+        spent = total(usage for each in (holder, *holder.descendants()) for usage in usages(each))
+        for name, budget, used in (
+            (
+                "budget_tokens",
+                settings.budget_tokens,
+                spent["input_tokens"] + spent["output_tokens"],
+            ),
+            ("budget_usd", settings.budget_usd, spent["known_cost"]),
+        ):
+            if budget is not None and used >= budget:
+                return holder, (
+                    f"the budget of {holder.name} is spent ({used} of {name} = {budget}); "
+                    f"raise it in {holder / 'runtime.json'}"
+                )
+    return None
+
+
+def enforce(folder: Folder) -> None:
+    """If a budget over this agent is spent, fail all that runs under it."""
+    if found := overrun(folder):
+        holder, error = found
+        for each in (holder, *holder.descendants()):
+            with suppress(FileNotFoundError), each.lock():
+                if task := Task.current(each):
+                    control.halt(task, "failed", error)

@@ -1,0 +1,58 @@
+"""Steers: standing ones in `steer.md`, and those for one task in its record.
+
+Everything here needs the agent's lock.
+"""
+
+from typing import Literal
+
+from sage_core import files
+from sage_core.errors import SageError
+from sage_core.store import bell, inbox, lifecycle
+from sage_core.store.home import Folder
+from sage_core.store.task import Task
+
+
+def standing(folder: Folder) -> str:
+    return files.read_text(f"{folder.path}/steer.md").strip()
+
+
+def add_standing(folder: Folder, text: str) -> None:
+    """Append a steer, unless it is the last one already."""
+    before = standing(folder)
+    if not f"\n\n{before}".endswith(f"\n\n{text.strip()}"):
+        files.write(folder / "steer.md", f"{before}\n\n{text.strip()}\n".lstrip(), sync=True)
+
+
+def clear(folder: Folder) -> None:
+    (folder / "steer.md").unlink(missing_ok=True)
+
+
+def attach(task: Task, text: str, *, once: bool) -> None:
+    task.note(steers=[*task.record().get("steers", []), {"text": text, "once": once}])
+
+
+def present_task(folder: Folder) -> Task:
+    """The task that is running, or else the next to run."""
+    lifecycle.recover(folder)
+    if task := Task.current(folder) or inbox.Queue(folder).first():
+        return task
+    raise SageError(f"{folder.name} has no task to steer; use `send`, or leave out `once`")
+
+
+def steer(folder: Folder, text: str, *, once: bool) -> Literal["live", "next"]:
+    """The soft steer. Tells whether it reaches the running turn or waits for the next."""
+    lifecycle.recover(folder)
+    task = present_task(folder) if once else Task.current(folder)
+    live = bool(task and task.status() == "running" and task.record().get("live"))
+    if not once:
+        add_standing(folder, text)
+    if task and (once or live):
+        attach(task, text, once=once)
+        bell.ring(folder, "runner")
+    return "live" if live else "next"
+
+
+def in_force(task: Task) -> str:
+    """All the steering that this task's prompts must carry."""
+    own = (each["text"] for each in task.record().get("steers", []) if each["once"])
+    return "\n\n".join(dict.fromkeys(filter(None, (standing(task.folder), *own))))

@@ -1,0 +1,118 @@
+"""One task's files, and what they say.
+
+Where its message lies is the truth about a task, and each move is one rename:
+
+    inbox/<id>.json              queued
+    results/<id>.task.json       claimed: running, or interrupted if its runner is dead
+    results/<id>.result.json     finished; this file wins over the other two
+
+`results/<id>.status.json`, the record, follows them for people to read, and holds the engine's
+notes on the task. Read and change all of these under the agent's lock.
+"""
+
+import os
+import re
+import time
+from pathlib import Path
+from typing import Literal
+
+from sage_core import files
+from sage_core.errors import SageError
+from sage_core.events import Json
+from sage_core.store.home import NAME, Folder, Home
+
+Status = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
+FINAL = ("done", "failed", "cancelled", "interrupted")
+ID = r"t-\d+-[0-9a-f]{8}"
+
+
+def new_id() -> str:
+    return f"t-{int(time.time())}-{os.urandom(4).hex()}"
+
+
+def now() -> float:
+    return round(time.time(), 3)
+
+
+class Task:
+    def __init__(self, folder: Folder, task_id: str) -> None:
+        self.folder = folder
+        self.id = task_id
+
+    @classmethod
+    def find(cls, home: Home, task_id: str) -> "Task | None":
+        if re.fullmatch(NAME, task_id):
+            for name in home.names():
+                if _is_in(f"{home.agents}/{name}", task_id):
+                    return cls(Folder(home, name), task_id)
+        return None
+
+    @classmethod
+    def named(cls, home: Home, task_id: str) -> "Task":
+        if task := cls.find(home, task_id):
+            return task
+        raise SageError(f"there is no task {task_id[:80]!r}; `sage tasks` lists them")
+
+    @classmethod
+    def current(cls, folder: Folder) -> "Task | None":
+        """The task that the runner last claimed and has not finished."""
+        task_id = files.read_cache(folder / "run/current").get("task")
+        return cls(folder, task_id) if task_id else None
+
+    @classmethod
+    def all_of(cls, folder: Folder) -> list["Task"]:
+        names = files.names(folder / "results")
+        ids = {re.sub(r"\.(status|task|result)\.json$", "", name) for name in names}
+        return [cls(folder, task_id) for task_id in ids.difference(names)]
+
+    @property
+    def queued_file(self) -> Path:
+        return self.folder / f"inbox/{self.id}.json"
+
+    def file(self, part: Literal["task", "status", "result"]) -> Path:
+        return self.folder / f"results/{self.id}.{part}.json"
+
+    def exists(self) -> bool:
+        return _is_in(str(self.folder.path), self.id)
+
+    def is_finished(self) -> bool:
+        return self.file("result").exists()
+
+    def record(self) -> Json:
+        return files.read_cache(self.file("status"))
+
+    def note(self, **changes: object) -> Json:
+        record = {"id": self.id} | self.record() | changes
+        files.write_json(self.file("status"), record)
+        return record
+
+    def message(self) -> Json:
+        return files.read_cache(self.file("task")) or files.read_cache(self.queued_file)
+
+    def result(self) -> Json:
+        return files.read_json(self.file("result"))
+
+    def status(self) -> Status:
+        noted: Status = self.record().get("status", "queued")
+        if self.is_finished():
+            outcome: Status = noted if noted in FINAL else self.result().get("status", "done")
+            return outcome
+        if self.file("task").exists():
+            current = Task.current(self.folder)
+            alive = current and current.id == self.id and self.folder.has_runner()
+            return "running" if alive else "interrupted"
+        if self.queued_file.exists():
+            return "queued"
+        # Its message is gone: deleted by hand, or consumed by SageCLI.
+        return "cancelled" if noted == "queued" else "interrupted" if noted == "running" else noted
+
+    def delegated(self) -> list["Task"]:
+        """The tasks that this one sent to descendants and has not collected."""
+        sent = self.record().get("sent", {})
+        tasks = (Task(Folder(self.folder.home, agent), task_id) for task_id, agent in sent.items())
+        return [task for task in tasks if task.exists()]
+
+
+def _is_in(folder: str, task_id: str) -> bool:
+    places = (f"inbox/{task_id}", f"results/{task_id}.status", f"results/{task_id}.task")
+    return any(os.access(f"{folder}/{place}.json", os.F_OK) for place in places)

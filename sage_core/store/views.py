@@ -1,0 +1,84 @@
+"""Agents and tasks as every door returns them."""
+
+import os
+import time
+from contextlib import suppress
+
+from sage_core import files
+from sage_core.errors import SageError
+from sage_core.events import Json
+from sage_core.store import approvals, inbox, lifecycle, runners, steering
+from sage_core.store.home import Folder
+from sage_core.store.task import FINAL, Task
+
+_SHOWN = ("runtime", "model", "parent", "workdir", "project", "permissions")
+
+
+def task(task: Task, *, brief: bool = False) -> Json:
+    """A task. A brief one has a preview for its text and no output, and so reads no big file."""
+    with task.folder.lock():
+        status, record = lifecycle.observe(task), task.record()
+        result = task.result() if status in FINAL and not brief else {}
+        text = record.get("text", "") if brief else inbox.text_of(task.message())
+        requests = approvals.of_task(task, running=status == "running")
+    facts = record | result
+    return {
+        "id": task.id,
+        "agent": task.folder.name,
+        "from": facts.get("from"),
+        "status": status,
+        "attempt": facts.get("attempt", 1),
+        "text": text,
+        "output": facts.get("output", ""),
+        "error": facts.get("error"),
+        "queued_at": facts.get("queued_at"),
+        "started_at": facts.get("started_at"),
+        "finished_at": facts.get("finished_at"),
+        "usage": facts.get("usage"),
+        "requests": requests,
+    }
+
+
+def agent(folder: Folder) -> Json:
+    """An agent. One with damaged settings is still shown, with the `error`."""
+    runners.tend(folder)
+    present = files.names(folder.path)
+    view: Json = {"name": folder.name}
+    try:
+        settings = folder.settings()
+        view |= {key: getattr(settings, key) for key in _SHOWN}
+        view |= {"worktree": bool(settings.worktree), "error": None}
+    except SageError as error:
+        view |= dict.fromkeys(_SHOWN)
+        view |= {"parent": folder.parent(), "worktree": False, "error": str(error)}
+    view |= {
+        "state": "stopped" if runners.STOPPED in present else "idle",
+        "task": None,
+        "text": None,
+        "silent": None,
+        "queued": len(inbox.entries(folder)),
+        "steering": steering.standing(folder) if "steer.md" in present else "",
+        "requests": [],
+    }
+    if os.access(f"{folder.path}/run/current", os.F_OK):
+        with suppress(FileNotFoundError), folder.lock():
+            view |= _at_work(folder)
+    return view
+
+
+def _at_work(folder: Folder) -> Json:
+    running = Task.current(folder)
+    if not running or lifecycle.observe(running) != "running":
+        return {}
+    record, requests = running.record(), approvals.pending(running)
+    heard = record.get("started_at") or time.time()
+    with suppress(FileNotFoundError):
+        heard = max(heard, folder.history.stat().st_mtime)
+    return {
+        "state": "waiting" if requests else "running",
+        "task": running.id,
+        "text": record.get("text"),
+        "silent": max(0, int(time.time() - heard)),
+        "queued": len(inbox.entries(folder)),
+        "requests": requests,
+    }

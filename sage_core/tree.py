@@ -1,0 +1,123 @@
+"""Ending a task's whole process tree, and nothing else.
+
+A process is provably a task's if its environment has the task's random mark, if it descends
+from one that has, or if it descends from the runner's keeper. The keeper adopts orphans (on
+Linux), which catches those that both left their group and cleared their environment. Another
+agent's runner, and all below it, is never part of the tree.
+"""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import psutil
+
+MARK = "SAGE_TREE"
+RUNNER = "sage_core.runner"
+
+_GRACE = 1.0
+_UNKILLABLE = 30.0
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+def keep(forked: Callable[[], object] = lambda: None) -> bool:
+    """Fork. The child gets False at once; the parent, its keeper, gets True much later.
+
+    The keeper calls `forked`, waits for the child to exit, and ends all that it left behind.
+    """
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    if not (child := os.fork()):
+        return False
+    forked()
+    while os.wait()[0] != child:
+        pass
+    end(None, os.getpid())
+    return True
+
+
+def is_empty(keeper: int) -> bool:
+    """A quick proof that neither this process nor its keeper has a child worth a search."""
+    try:
+        children = []
+        for pid in {keeper, os.getpid()}:
+            for thread in os.listdir(f"/proc/{pid}/task"):
+                with open(f"/proc/{pid}/task/{thread}/children") as listing:
+                    children += listing.read().split()
+        for child in set(children) - {str(os.getpid())}:
+            with open(f"/proc/{child}/cmdline") as command:
+                if not _is_runner(command.read().split("\0")):
+                    return False
+    except (OSError, ValueError):
+        return False
+    return keeper in (os.getpid(), os.getppid())
+
+
+def end(mark: str | None, keeper: int | None = None) -> None:
+    """SIGTERM, then SIGKILL, until the tree is gone."""
+    if keeper and is_empty(keeper):
+        return
+    import psutil
+
+    began = time.monotonic()
+    warned: set[psutil.Process] = set()
+    while members := _members(mark, keeper, warned):
+        waited = time.monotonic() - began
+        if waited > _UNKILLABLE:
+            return
+        for process in members:
+            with suppress(psutil.Error):  # psutil refuses a pid that has been reused
+                if waited > _GRACE:
+                    process.kill()
+                elif process not in warned:
+                    process.terminate()
+        warned |= members
+        time.sleep(0.01)
+
+
+def kill_runner(pid: int, folder: str) -> None:
+    """Kill a runner that no longer answers, if that pid is still that agent's runner."""
+    import psutil
+
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        if _is_runner(command := process.cmdline()) and folder in command:
+            process.kill()
+
+
+def _is_runner(command: list[str]) -> bool:
+    return RUNNER in command and command[command.index(RUNNER) - 1] == "-m"
+
+
+def _members(
+    mark: str | None, keeper: int | None, known: "set[psutil.Process]"
+) -> "set[psutil.Process]":
+    import psutil
+
+    roots = {keeper, os.getpid()} if keeper == os.getppid() else {os.getpid() if keeper else None}
+    children: dict[int, list[psutil.Process]] = {}
+    found = []
+    for pid in psutil.pids():
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            children.setdefault(parent := process.ppid(), []).append(process)
+            if (
+                parent in roots
+                or process in known
+                or (mark and process.environ().get(MARK) == mark)
+            ):
+                found.append(process)
+    members = set()
+    for process in found:
+        with suppress(psutil.Error):
+            spared = process.pid == os.getpid() or process.status() == psutil.STATUS_ZOMBIE
+            if not (spared or process in members or _is_runner(process.cmdline())):
+                members.add(process)
+                found += children.get(process.pid, [])
+    return members

@@ -1,0 +1,96 @@
+"""Giving an agent a task."""
+
+import json
+from contextlib import suppress
+from typing import Annotated
+
+from sage_core.caller import Caller
+from sage_core.errors import SageError, UsageError
+from sage_core.events import Json
+from sage_core.store import inbox, keys, runners, views
+from sage_core.store.home import Folder
+from sage_core.store.task import Task, new_id, now
+from sage_core.verbs.arguments import After, AgentName, Key, Retries, Timeout, Verify
+
+RETRIES = 2
+
+
+def send(
+    caller: Caller,
+    *,
+    agent: AgentName,
+    text: Annotated[str, "What to do."],
+    verify: Verify = None,
+    retries: Retries = RETRIES,
+    after: After = None,
+    timeout: Timeout = None,
+    key: Key = None,
+    as_payload: Annotated[bool, "If the text is a JSON object, make that the payload."] = False,
+) -> Json:
+    """Queue a task for an agent, and return at once."""
+    home = caller.home
+    message = compose(caller, text, verify, retries, after, timeout)
+    if as_payload:
+        with suppress(ValueError, RecursionError):
+            if (payload := json.loads(text)) and isinstance(payload, dict):
+                message["payload"] = payload
+    if not (folder := home.find(agent)):  # the dispatcher lets only the person's name through
+        with (mailbox := home.mailbox(None)).lock():
+            task = inbox.post(mailbox, message)
+        return views.task(task)
+    folder.settings()  # damage is reported to the sender, not left to fail the task
+    with keys.held(home.mailbox(caller.agent), agent, key) as reservation:
+        return views.task(deliver(caller, folder, message, reservation))
+
+
+def compose(
+    caller: Caller,
+    text: str,
+    verify: str | None,
+    retries: int,
+    after: list[str] | None,
+    timeout: float | None,
+) -> Json:
+    """A message, with all that can be checked before there is an agent to take it."""
+    if not text.strip():
+        raise UsageError("the message is empty; say what the agent should do")
+    inbox.check_size(len(text.encode()), caller.home.config().limits.message_bytes)
+    message: Json = {"id": new_id(), "from": caller.name, "payload": {"text": text}, "ts": now()}
+    if verify:
+        unvouched = not caller.rights().may_run(verify)
+        message |= {"verify": verify, "retries": retries, "verify_asks": unvouched}
+    if timeout:
+        message["timeout"] = timeout
+    for task_id in after or ():
+        earlier = Task.named(caller.home, task_id)
+        caller.check_sees(earlier.folder)
+        if caller.own and not earlier.is_finished():
+            from sage_core.store.waits import check_upwards
+
+            check_upwards(caller.own, earlier.folder)
+        message["after"] = after
+    if caller.own and (current := Task.current(caller.own)):
+        message["parent"] = current.id
+    return message
+
+
+def deliver(caller: Caller, folder: Folder, message: Json, key: keys.Key) -> Task:
+    """Post a message and wake its agent, unless this key has posted one already."""
+    from sage_core.store import control, delegation, spend
+
+    task = Task(folder, key.earlier.get("task") or message["id"])
+    if caller.own:
+        delegation.owe(caller.own, task)
+    with folder.lock():
+        if not task.exists():
+            if spent := spend.overrun(folder):
+                raise SageError(spent[1])
+            if caller.own:
+                control.check_not_restarting(caller.own)
+            key.reserve(folder.name, task.id)
+            runners.release(folder)
+            inbox.post(folder, message | {"id": task.id})
+        with suppress(OSError):  # the task is queued, and the next look at it starts a runner
+            if runners.has_work(folder):
+                runners.wake(folder)
+    return task

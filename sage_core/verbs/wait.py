@@ -1,0 +1,110 @@
+"""Waiting for tasks."""
+
+import math
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Literal
+
+import anyio
+
+from sage_core.caller import Caller
+from sage_core.errors import UsageError
+from sage_core.events import Json
+from sage_core.store import approvals, bell, delegation, inbox, lifecycle, runners, views, waits
+from sage_core.store.home import Folder
+from sage_core.store.task import FINAL, Task
+
+
+async def wait(
+    caller: Caller,
+    *,
+    tasks: Annotated[list[str] | None, "The ids of the tasks to wait for."] = None,
+    agents: Annotated[list[str] | None, "Agents, to wait for all that they have to do."] = None,
+    mode: Annotated[Literal["all", "any"], "Return when all have ended, or any."] = "all",
+    timeout: Annotated[float | None, "Seconds to wait at most. The tasks go on."] = None,
+) -> Json:
+    """Wait until tasks have ended, or one needs an approval."""
+    deadline = anyio.current_time() + (math.inf if timeout is None else timeout)
+    chosen = await _choose(caller, tasks or [], agents or [])
+    names = [task.folder.name for task in chosen]
+    timed_out = False
+    with bell.Bell(caller.home, "state", agents=names) as news, ExitStack() as declared:
+        unfinished = _unfinished(chosen)
+        if caller.own and unfinished:
+            for task in unfinished:
+                waits.check_upwards(caller.own, task.folder)
+            declared.enter_context(waits.waiting(caller.own, unfinished))
+        while len(unfinished) > (0 if mode == "all" else len(chosen) - 1) and chosen:
+            if _has_news(caller, unfinished):
+                break
+            if timed_out := (left := deadline - anyio.current_time()) <= 0:
+                break
+            rang = await news.wait(min(left, bell.RESCAN))
+            stirred = [task for task in unfinished if task.folder.name in rang] or unfinished
+            ended = set(stirred).difference(_unfinished(stirred))
+            unfinished = [task for task in unfinished if task not in ended]
+    shown = [views.task(task) for task in chosen]
+    if caller.own:
+        delegation.collect(caller.own, [each["id"] for each in shown if each["status"] in FINAL])
+    return {"tasks": shown, "timed_out": timed_out}
+
+
+async def _choose(caller: Caller, task_ids: list[str], agents: list[str]) -> list[Task]:
+    home = caller.home
+    chosen = [Task.named(home, task_id) for task_id in task_ids]
+    for folder in map(home.folder, agents):
+        caller.check_sees(folder)
+        if caller.own:
+            waits.check_upwards(caller.own, folder)
+        chosen += await _work_of(folder)
+    if not (task_ids or agents):
+        current = caller.own and Task.current(caller.own)
+        if not current:
+            raise UsageError("wait needs tasks or agents; `status` lists them")
+        chosen = current.delegated()
+    for task in chosen:
+        caller.check_sees(task.folder)
+    return list({task.id: task for task in chosen}.values())
+
+
+async def _work_of(folder: Folder) -> list[Task]:
+    """What an agent is doing and has queued. If that is nothing, what it did last."""
+    for _ in range(50):  # a file that is being dropped gets five seconds to settle
+        with folder.lock():
+            current, queued = Task.current(folder), inbox.Queue(folder).tasks()
+            if len(inbox.entries(folder)) == len(queued):
+                break
+        await anyio.sleep(0.1)
+    if work := ([current] if current else []) + queued:
+        return work
+    ended = sorted(Task.all_of(folder), key=lambda task: task.record().get("finished_at") or 0)
+    return ended[-1:]
+
+
+def _unfinished(tasks: list[Task]) -> list[Task]:
+    for folder in {task.folder.name: task.folder for task in tasks}.values():
+        runners.tend(folder)
+    return [task for task in tasks if _status(task) not in FINAL]
+
+
+def _status(task: Task) -> str:
+    try:
+        with task.folder.lock():
+            return lifecycle.observe(task)
+    except FileNotFoundError:
+        return "cancelled"
+
+
+def _has_news(caller: Caller, tasks: list[Task]) -> bool:
+    """Whether a request waits that the caller has not heard of, and can do something about."""
+    for task in tasks:
+        if not (task.folder / "requests").exists():
+            continue
+        fresh = [each for each in approvals.pending(task) if each["id"] not in caller.told]
+        if caller.own and fresh:
+            rights, workdir = caller.rights(), Path(caller.own.settings().workdir)
+            fresh = [each for each in fresh if approvals.permits(rights, workdir, each)]
+        if fresh and caller.governs(task.folder):
+            caller.told.update(each["id"] for each in fresh)
+            return True
+    return False
