@@ -1,0 +1,3 @@
+from sage_cli.main import main
+
+main()

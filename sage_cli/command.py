@@ -1,0 +1,195 @@
+"""Declaring a command, and reading its command line. A verb's flags come from its signature."""
+
+import argparse
+import json
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, NoReturn, get_args, get_origin
+
+from sage_cli import values
+from sage_core import dispatch, shapes
+from sage_core.caller import Caller
+from sage_core.errors import UsageError
+from sage_core.events import Json
+
+_ALIASES = {
+    "runtime": ["-r"],
+    "model": ["-m"],
+    "workdir": ["-C"],
+    "permissions": ["-p"],
+    "timeout": ["-t"],
+    "limit": ["-n", "--lines"],
+    "args": ["--arg"],
+    "options": ["--option"],
+}
+_LITERAL = "\0"
+"""Marks a word that only looks like a flag. No real argument can hold it."""
+
+
+class Flag(NamedTuple):
+    """A flag that belongs to the command and not to its verb."""
+
+    names: tuple[str, ...]
+    options: dict[str, Any]
+
+
+def flag(*names: str, **options: Any) -> Flag:
+    return Flag(names, options if "metavar" in options else {"action": "store_true"} | options)
+
+
+class Command(NamedTuple):
+    name: str
+    run: Callable[["Invocation"], int | None]
+    verb: str | None
+    words: list[str]
+    flags: tuple[Flag, ...]
+
+    @property
+    def summary(self) -> str:
+        return (self.run.__doc__ or "").partition("\n")[0]
+
+    @property
+    def topic(self) -> str:
+        return (sys.modules[self.run.__module__].__doc__ or "").partition("\n")[0]
+
+    @property
+    def arguments(self) -> list[dispatch.Argument]:
+        return dispatch.describe(self.verb).arguments if self.verb else []
+
+    def add_flags(self, parser: argparse.ArgumentParser) -> None:
+        own = {name for each in self.flags for name in each.names}
+        for argument in self.arguments:
+            names = [f"--{argument.name.replace('_', '-')}", *_ALIASES.get(argument.name, [])]
+            if names[0] not in own:
+                shown = argument.name not in (word.strip("[].") for word in self.words)
+                parser.add_argument(
+                    *(name for name in names if name not in own),
+                    dest=argument.name,
+                    help=argument.help if shown else argparse.SUPPRESS,
+                    **_parsing(argument),
+                )
+        for each in self.flags:
+            parser.add_argument(*each.names, **each.options)
+        parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
+
+
+def command(
+    words: str = "", *flags: Flag, verb: str | None = None
+) -> Callable[[Callable[["Invocation"], int | None]], Command]:
+    """Make a function a command. Its docstring is the summary, and then the examples.
+
+    `words` names what is typed without a flag, as in `agent [text...]`. A word that is named
+    after an argument of the verb fills that argument.
+    """
+    return lambda run: Command(run.__name__, run, verb, words.split(), flags)
+
+
+class Invocation:
+    """One use of a command: what was typed, who typed it, and how to answer."""
+
+    def __init__(self, command: Command, argv: list[str]) -> None:
+        self.command = command
+        self.argv = argv
+
+    @cached_property
+    def options(self) -> argparse.Namespace:
+        parser = _Parser(self.command)
+        self.command.add_flags(parser)
+        parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
+        options = parser.parse_intermixed_args(_with_literals(self.argv))
+        vars(options).update({key: _unmarked(value) for key, value in vars(options).items()})
+        _place_words(parser, self.command.words, options)
+        return options
+
+    @cached_property
+    def caller(self) -> Caller:
+        return Caller.of_process()
+
+    def call(self, verb: str, **arguments: object) -> Json:
+        return dispatch.call(self.caller, verb, arguments)
+
+    def call_verb(self, **overrides: object) -> Json:
+        """Call the command's own verb with what was typed."""
+        assert self.command.verb
+        typed = {each.name: getattr(self.options, each.name) for each in self.command.arguments}
+        for name in typed.keys() & {"text", "instructions"} - overrides.keys():
+            typed[name] = typed[name] and values.text(typed[name], self.caller.home)
+        if isinstance(pairs := typed.get("options"), list):
+            typed["options"] = dict(pairs)
+        return self.call(self.command.verb, **typed | overrides)
+
+    def printed_json(self, result: object) -> bool:
+        """With `--json`, print the result and tell the command that there is no more to show."""
+        if self.options.json:
+            print(json.dumps(result, ensure_ascii=sys.stdout.isatty()), flush=True)
+        return bool(self.options.json)
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, command: Command) -> None:
+        examples = (command.run.__doc__ or "").strip().splitlines()[2:]
+        super().__init__(
+            prog=f"sage {command.name}",
+            usage=" ".join(["%(prog)s", *map(str.upper, command.words), "[flags]"]),
+            description=command.summary,
+            epilog="\n".join(["examples:", *(f"  {line.strip()}" for line in examples)]),
+            # A width of our own spares argparse the import that finds the terminal's.
+            formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, 2, 28, 100),
+            allow_abbrev=False,
+        )
+
+    def error(self, message: str) -> NoReturn:
+        if message.startswith("unrecognized"):
+            message += " (put -- before a text that starts with a dash)"
+        raise UsageError(f"{message}; see `{self.prog} --help`")
+
+
+def _parsing(argument: dispatch.Argument) -> dict[str, Any]:
+    shape = shapes.bare(argument.shape)
+    origin = get_origin(shape) or shape
+    if origin is bool:
+        action = argparse.BooleanOptionalAction if argument.default else "store_true"
+        return {"action": action, "default": None}
+    if origin is Literal:
+        return {"choices": get_args(shape), "metavar": "|".join(get_args(shape))}
+    if origin is list:
+        return {"action": "append", "metavar": "ONE"}
+    if origin is dict:
+        return {"action": "append", "type": values.setting, "metavar": "KEY=VALUE"}
+    if argument.name in ("timeout", "older_than"):
+        return {"type": values.duration, "metavar": "SECONDS"}
+    return {"type": origin, "metavar": "N" if origin in (int, float) else argument.name.upper()}
+
+
+def _with_literals(argv: list[str]) -> list[str]:
+    """Mark what follows `--`, and any sentence that starts with a dash."""
+    end = argv.index("--") if "--" in argv else len(argv)
+
+    def is_sentence(word: str) -> bool:
+        return word.startswith("-") and len(word.partition("=")[0].split()) > 1
+
+    before = [_LITERAL + word if is_sentence(word) else word for word in argv[:end]]
+    return before + [_LITERAL + word for word in argv[end + 1 :]]
+
+
+def _unmarked(value: object) -> object:
+    if isinstance(value, list):
+        return [_unmarked(each) for each in value]
+    return value.removeprefix(_LITERAL) if isinstance(value, str) else value
+
+
+def _place_words(parser: _Parser, slots: list[str], options: argparse.Namespace) -> None:
+    words: list[str] = options.words
+    for slot in slots:
+        name = slot.strip("[].")
+        value = getattr(options, name, None)
+        if value is None and words:
+            taken = len(words) if "..." in slot else 1
+            value = words[:taken] if name.endswith("s") else " ".join(words[:taken])
+            del words[:taken]
+        if value is None and not slot.startswith("["):
+            parser.error(f"{name.upper()} is missing")
+        setattr(options, name, value)
+    if words:
+        parser.error(f"{words[0][:40]!r} is one word too many; put a text in quotes")

@@ -1,0 +1,148 @@
+"""Agents"""
+
+import os
+
+from sage_cli import show
+from sage_cli.command import Invocation, command, flag
+from sage_core.errors import UsageError
+from sage_core.events import Json
+
+_ALL = flag("--all", help="Every agent.")
+_SILENT = 60
+"""Seconds without an event after which `status` points that out."""
+
+
+@command("[name]", verb="create")
+def create(cli: Invocation) -> None:
+    """Make an agent. It runs `bash`, in a workspace of its own, unless you say otherwise.
+
+    sage create echo
+    sage create worker -r claude-code --workdir . --allow pytest
+    sage create fixer -r codex --worktree --text "Fix the flaky test"
+    """
+    options = cli.options
+    agent = cli.call_verb(
+        runtime=options.runtime or (None if options.preset else "bash"),
+        workdir=options.workdir and os.path.abspath(os.path.expanduser(options.workdir)),
+    )
+    if cli.printed_json(agent):
+        return
+    print(agent["task"] or agent["name"])
+    show.note(f"created {agent['name']}, on {agent['runtime']}, working in {agent['workdir']}")
+    if agent["runtime"] == "bash":
+        show.note(f"what it does is in {cli.caller.home.agents / agent['name']}/handler.sh")
+
+
+@command("[agent]", verb="status")
+def status(cli: Invocation) -> None:
+    """Draw the tree of agents, with what each is doing.
+
+    sage status
+    sage status lead --json
+    """
+    answer = cli.call_verb()
+    if cli.printed_json(answer):
+        return
+    if not (agents := answer["agents"]):
+        show.note('no agents yet; try `sage run "TASK"` or `sage create NAME`')
+        return
+    show.table(
+        ("AGENT", "RUNTIME", "STATE", "QUEUED", "TASK"),
+        (
+            (lead + each["name"], each["runtime"], _state(each), each["queued"], _doing(each))
+            for lead, each in show.tree(agents, "name", "parent")
+        ),
+    )
+    for agent in agents:
+        if agent["error"]:
+            show.note(f"{agent['name']}: {agent['error']}")
+        if agent["steering"]:
+            show.note(f"{agent['name']} is steered: {' '.join(agent['steering'].split())[:200]}")
+        for request in agent["requests"]:
+            show.request(request)
+
+
+@command()
+def ls(cli: Invocation) -> None:
+    """Print the agents' names.
+
+    sage ls
+    """
+    names = [agent["name"] for agent in cli.call("status")["agents"]]
+    if not cli.printed_json({"agents": names}):
+        print(*names, sep="\n", end="\n" if names else "")
+
+
+@command("[agent]", _ALL, verb="start")
+def start(cli: Invocation) -> None:
+    """Let an agent's queue go on, and keep its runner up. With no name, every agent's.
+
+    sage start worker
+    """
+    _for_each(cli, "started", "start")
+
+
+@command("[agent]", _ALL, verb="stop")
+def stop(cli: Invocation) -> None:
+    """Cancel what an agent is doing, and hold its queue. With no name, every agent's.
+
+    sage stop worker
+    sage stop --all
+    """
+    _for_each(cli, "stopped", "stop")
+
+
+@command("[agent]", _ALL, verb="stop")
+def restart(cli: Invocation) -> None:
+    """Stop an agent and start it again, with this shell's environment.
+
+    sage restart worker
+    """
+    if not (cli.options.agent or cli.options.all):
+        raise UsageError("name an agent, or give --all")
+    _for_each(cli, "restarted", "stop", "start")
+
+
+@command("agent", verb="remove")
+def remove(cli: Invocation) -> None:
+    """Stop an agent and delete its folder. A workdir that sage did not make is left alone.
+
+    sage remove worker
+    sage rm worker --force
+    """
+    if not cli.printed_json(cli.call_verb()):
+        show.note(f"removed {cli.options.agent}")
+
+
+@command("agent", verb="remove")
+def rm(cli: Invocation) -> None:
+    """The same as `remove`.
+
+    sage rm worker
+    """
+    remove.run(cli)
+
+
+def _state(agent: Json) -> str:
+    return "damaged" if agent["error"] else str(agent["state"])
+
+
+def _doing(agent: Json) -> str:
+    if not agent["task"]:
+        return ""
+    quiet = agent["state"] == "running" and agent["silent"] >= _SILENT
+    silence = f" (silent for {show.span(agent['silent'])})" if quiet else ""
+    return f"{agent['task']}{silence}  {(agent['text'] or '')[:50]}"
+
+
+def _for_each(cli: Invocation, done: str, *verbs: str) -> None:
+    named = cli.options.agent
+    everyone = () if named else cli.call("status", agent=cli.caller.agent)["agents"]
+    sound = (each["name"] for each in everyone if "start" not in verbs or not each["error"])
+    agents = []
+    for name in [named] if named else [each for each in sound if each != cli.caller.agent]:
+        *_, last = (cli.call(verb, agent=name) for verb in verbs)
+        agents.append(last)
+        if not cli.options.json:
+            show.note(f"{done} {name}")
+    cli.printed_json(agents[0] if named else {"agents": agents})

@@ -1,0 +1,206 @@
+"""Giving and steering work"""
+
+import os
+import re
+import time
+
+from sage_cli import show, values
+from sage_cli.command import Invocation, command, flag
+from sage_core import files
+from sage_core.events import Json
+from sage_core.store import inbox as queue
+from sage_core.store.task import FINAL
+from sage_core.text import printable
+
+
+@command(
+    "text...",
+    flag("-c", "--continue", dest="resume", help="Go on with this folder's last agent."),
+    verb="create",
+)
+def run(cli: Invocation) -> int:
+    """Do one task in this folder, and stream it. Ctrl-C cancels it.
+
+    sage run "Add a --verbose flag"
+    sage run -r codex --verify "pytest -q" "Make the tests pass"
+    sage run --continue "Now document it"
+    """
+    from sage_cli.foreground import run_task
+
+    return run_task(cli)
+
+
+@command("agent text...", verb="send")
+def send(cli: Invocation) -> None:
+    """Queue a task and print its id. TEXT may be @FILE, or - for stdin.
+
+    sage send worker "Fix the failing test"
+    git diff | sage send reviewer -
+    sage send worker @plan.md --verify "pytest -q" --timeout 20m
+    """
+    task = cli.call_verb()
+    _mention_project(cli)
+    if not cli.printed_json(task):
+        print(task["id"])
+
+
+@command("agent text [secs]", verb="send")
+def call(cli: Invocation) -> int:
+    """Send a task, wait for it (60 seconds, or SECS), and print its output.
+
+    sage call worker "Summarise the README" 300
+    """
+    patience = values.duration(cli.options.secs or "60")
+    task = cli.call_verb()
+    _mention_project(cli)
+    (task,) = _await(cli, {"tasks": [task["id"]]}, patience)["tasks"]
+    if not cli.printed_json(task):
+        show.output(task["output"])
+    return show.outcome(task)
+
+
+@command("[names...]", verb="wait")
+def wait(cli: Invocation) -> int:
+    """Wait for agents or tasks, and print the outputs.
+
+    sage wait worker -t 10m
+    sage wait t-1766662193-5d0e41aa t-1766662199-09c3b7f2 --mode any
+    """
+    options = cli.options
+    tasks, agents = options.tasks or [], options.agents or []
+    for name in options.names or []:
+        is_task = re.match(r"t-\d+-", name) and not cli.caller.home.find(name)
+        (tasks if is_task else agents).append(name)
+    answer = _await(cli, {"tasks": tasks, "agents": agents, "mode": options.mode}, options.timeout)
+    ended = [task for task in answer["tasks"] if task["status"] in FINAL]
+    if not cli.printed_json(answer):
+        for task in ended:
+            show.output(task["output"])
+    judged = ended if ended and options.mode == "any" else answer["tasks"]
+    return max(map(show.outcome, judged), default=0)
+
+
+@command("task", verb="result")
+def result(cli: Invocation) -> int:
+    """Print a task's output, finished or not.
+
+    sage result t-1766662193-5d0e41aa
+    sage result t-1766662193-5d0e41aa --json | jq .usage
+    """
+    task = cli.call_verb()
+    if cli.printed_json(task):
+        return 0
+    show.output(task["output"])
+    return int(show.outcome(task) == 1)
+
+
+@command(
+    "agent [text...]", flag("--kill", dest="restart", help="The same as --restart."), verb="steer"
+)
+def steer(cli: Invocation) -> None:
+    """Correct an agent's course.
+
+    sage steer worker "Use REST, not GraphQL"
+    sage steer lead "Start again, with one worker" --restart
+    sage steer worker --clear
+    """
+    agent = cli.call_verb()
+    _mention_project(cli)
+    said = {
+        "live": "{} hears it now, in its running turn",
+        "next": "{} hears it in its next turn",
+        "restart": "{} starts again with it; its descendants are stopped",
+    }[agent["delivered"]]
+    if not cli.printed_json(agent):
+        show.note((said if cli.options.text else "{} has no standing steers").format(agent["name"]))
+
+
+@command(
+    "request",
+    flag("--deny", dest="allow", action="store_false", default=None, help="Refuse it."),
+    verb="approve",
+)
+def approve(cli: Invocation) -> None:
+    """Answer an agent's request for approval.
+
+    sage approve r-3fa9c210
+    sage approve r-3fa9c210 --always
+    sage approve r-3fa9c210 --deny
+    """
+    if not cli.printed_json(cli.call_verb()):
+        show.note("denied" if cli.options.allow is False else "allowed")
+
+
+@command("task", verb="cancel")
+def cancel(cli: Invocation) -> None:
+    """End a task, with its processes and the tasks that it delegated.
+
+    sage cancel t-1766662193-5d0e41aa
+    """
+    _report(cli, cli.call_verb())
+
+
+@command("task", verb="retry")
+def retry(cli: Invocation) -> None:
+    """Run a failed, cancelled or interrupted task again.
+
+    sage retry t-1766662193-5d0e41aa
+    """
+    _report(cli, cli.call_verb())
+
+
+@command("", flag("--clear", help="Delete the messages."))
+def inbox(cli: Invocation) -> None:
+    """Read the messages that agents have sent to you, as `cli`.
+
+    sage inbox
+    sage inbox --clear
+    """
+    place = cli.caller.home.mailbox(None)
+    paths = [place.inbox / name for name in queue.entries(place)]
+    messages = sorted(
+        filter(None, map(files.read_cache, paths)), key=lambda each: each.get("ts", 0)
+    )
+    if cli.options.clear:
+        for path in paths:
+            path.unlink(missing_ok=True)
+        show.note(f"deleted {len(paths)} message(s)")
+    if cli.printed_json({"messages": messages}) or cli.options.clear:
+        return
+    for message in messages:
+        sent = time.strftime("%F %T", time.localtime(message.get("ts", 0)))
+        print(printable(f"{sent} from {message.get('from')}\n{queue.text_of(message)}\n"))
+    if not messages:
+        show.note("no messages")
+
+
+def _await(cli: Invocation, what: Json, patience: float | None) -> Json:
+    """Wait through approvals, saying how to answer them. With `--json`, return for the first."""
+    deadline = patience and time.monotonic() + patience
+    while True:
+        left = max(0, deadline - time.monotonic()) if deadline else None
+        answer = cli.call("wait", **what, timeout=left)
+        asked = [
+            each for task in answer["tasks"] for each in task["requests"] if not each["answer"]
+        ]
+        ended = [task["status"] in FINAL for task in answer["tasks"]]
+        met = all(ended) or (what.get("mode") == "any" and any(ended))
+        if met or answer["timed_out"] or (asked and cli.options.json):
+            return answer
+        for request in asked:
+            show.request(request)
+        what = {"tasks": [task["id"] for task in answer["tasks"]], "mode": what.get("mode")}
+
+
+def _report(cli: Invocation, task: Json) -> None:
+    if not cli.printed_json(task):
+        show.note(f"{task['id']} is {task['status']}")
+
+
+def _mention_project(cli: Invocation) -> None:
+    """A name typed in one repository may reach another's agent, but never silently."""
+    name, here = cli.options.agent, cli.caller.folder
+    project = files.read_cache(cli.caller.home.agents / name / "runtime.json").get("project")
+    elsewhere = project and not cli.caller.agent and not here.is_relative_to(project)
+    if elsewhere and any(os.path.exists(each / ".git") for each in (here, *here.parents)):
+        show.note(f"note: {name} works in another project, {project}")

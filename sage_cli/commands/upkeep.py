@@ -1,0 +1,90 @@
+"""The store and your shell"""
+
+from pathlib import Path
+
+from sage_cli import show
+from sage_cli.command import Invocation, command, flag
+from sage_core import files
+from sage_core.errors import UsageError
+from sage_core.store.home import check_name
+from sage_core.text import decode
+
+_SHELLS = ("bash", "zsh", "fish")
+
+
+@command("", flag("--force", help="Put back any folder that is missing. Nothing is deleted."))
+def init(cli: Invocation) -> None:
+    """Make the store, as any other command also does, and print its path.
+
+    SAGE_HOME=/tmp/trial sage init
+    """
+    force, home = cli.options.force, cli.caller.home
+    if force:
+        home.prepare()
+    if not cli.printed_json({"home": str(home.path)}):
+        print(home.path)
+
+
+@command(verb="doctor")
+def doctor(cli: Invocation) -> None:
+    """List each runtime and its version, and what to do about those that cannot run.
+
+    sage doctor
+    """
+    report = cli.call_verb()
+    if not cli.printed_json(report):
+        rows = (
+            (
+                each["name"],
+                "ready" if each["ready"] else "unavailable",
+                each["problem"] or each["version"],
+            )
+            for each in report["runtimes"]
+        )
+        show.table(("RUNTIME", "STATE", "VERSION, OR WHAT TO DO"), rows)
+        show.note(f"the store is {report['home']}; `sage run` takes {report['default']}")
+
+
+@command(verb="clean")
+def clean(cli: Invocation) -> None:
+    """Delete what crashes left behind, and old finished tasks if asked.
+
+    sage clean
+    sage clean --older-than 30d
+    """
+    report = cli.call_verb()
+    if not cli.printed_json(report):
+        show.note(f"deleted {report['tasks']} task(s), and freed {report['bytes']:,} bytes")
+
+
+@command("action [name] [path]")
+def tool(cli: Invocation) -> None:
+    """Add or list the shell files whose functions handlers and models can call.
+
+    sage tool add weather ./weather.sh
+    sage tool ls
+    """
+    options, tools = cli.options, cli.caller.home.path / "tools"
+    if options.action == "add" and options.path:
+        source = decode(Path(options.path).read_bytes())
+        files.write(tools / f"{check_name(options.name)}.sh", source, mode=0o755)
+    elif options.action != "ls" or options.name:
+        raise UsageError("write `sage tool add NAME PATH` or `sage tool ls`")
+    names = sorted(name[:-3] for name in files.names(tools) if name.endswith(".sh"))
+    if not cli.printed_json({"tools": names}):
+        show.output("\n".join(names))
+
+
+@command("shell")
+def completion(cli: Invocation) -> None:
+    """Print the script that completes commands, flags and names in bash, zsh or fish.
+
+    eval "$(sage completion bash)"
+    sage completion fish | source
+    """
+    from sage_cli.completion import script
+
+    if cli.options.shell not in _SHELLS:
+        raise UsageError(f"there is completion for {', '.join(_SHELLS)}; name one of them")
+    if not cli.printed_json({"script": script(cli.options.shell)}):
+        print(script(cli.options.shell))

@@ -1,0 +1,193 @@
+"""Watching"""
+
+import os
+import sys
+import time
+from contextlib import suppress
+
+from sage_cli import show
+from sage_cli.command import Invocation, command, flag
+from sage_core.events import Json
+from sage_core.store import trace as trace_log
+from sage_core.text import printable
+
+_FOLLOW = flag("-f", "--follow", help="Go on streaming until Ctrl-C.")
+_LOG_TAIL = 8 << 10
+
+
+@command("agent", _FOLLOW, verb="peek")
+def peek(cli: Invocation) -> None:
+    """Show an agent's latest text and tool calls, and the files that it has changed.
+
+    sage peek worker -n 10
+    sage peek worker -f
+    """
+    page = cli.call_verb()
+    if cli.options.follow:
+        _stream(cli, {cli.options.agent: page})
+    elif not cli.printed_json(page):
+        _stream(cli, {cli.options.agent: page}, onwards=False)
+        show.changed(page["files"])
+
+
+@command("[agent]", flag("--tmux", help="Open a pane for each agent."))
+def attach(cli: Invocation) -> None:
+    """Stream an agent, or all of them. Ctrl-C only detaches.
+
+    sage attach worker
+    sage attach --tmux
+    """
+    named = cli.options.agent
+    names = [each["name"] for each in cli.call("status", agent=named)["agents"]]
+    if cli.options.tmux:
+        from sage_cli import tmux
+
+        tmux.open_panes(cli.caller.home, names)
+        return
+    shown = {name: cli.call("peek", agent=name, limit=30 if named else 3) for name in names}
+    _stream(cli, {named: shown[named]} if named else shown, everyone=not named)
+
+
+@command("[agent]", verb="tasks")
+def tasks(cli: Invocation) -> None:
+    """List the latest tasks.
+
+    sage tasks
+    sage tasks worker -n 5
+    """
+    answer = cli.call_verb()
+    if not cli.printed_json(answer):
+        show.table(
+            ("TASK", "AGENT", "STATUS", "TOOK", "FROM", "TEXT"),
+            (
+                (each["id"], each["agent"], each["status"], _took(each), each["from"], each["text"])
+                for each in answer["tasks"]
+            ),
+        )
+
+
+@command(
+    "[agent]",
+    flag("--tree", help="Draw each task under the one that sent it."),
+    flag("--clear", help="Delete the trace."),
+    verb="trace",
+)
+def trace(cli: Invocation) -> None:
+    """Show who asked whom for what, how long it took and what it cost.
+
+    sage trace -n 20
+    sage trace --tree
+    """
+    if cli.options.clear:
+        trace_log.forget(cli.caller.home, before=float("inf"))
+    answer = cli.call_verb(limit=cli.options.limit or (500 if cli.options.tree else None))
+    if cli.printed_json(answer) or cli.options.clear:
+        return
+    if cli.options.tree:
+        show.table(
+            ("TASK", "WHO", "STATUS", "TOOK", "SPENT", "TEXT"), _tree_rows(answer["entries"])
+        )
+    else:
+        show.table(
+            ("TIME", "EVENT", "WHO", "TASK", "DETAIL"), map(_timeline_row, answer["entries"])
+        )
+
+
+@command("[agent]", verb="usage")
+def usage(cli: Invocation) -> None:
+    """Total the tokens and cost of each agent and its subtree.
+
+    sage usage
+    sage usage lead --json
+    """
+    answer = cli.call_verb()
+    if cli.printed_json(answer):
+        return
+
+    def row(name: str, own: Json, subtree: Json) -> tuple[str, ...]:
+        tokens = (f"{own[key]:,}" for key in ("input_tokens", "output_tokens"))
+        return name, *tokens, show.cost(own), show.spend(subtree) if subtree != own else ""
+
+    branches = show.tree(answer["agents"], "name", "parent")
+    rows = [row(lead + each["name"], each["own"], each["subtree"]) for lead, each in branches]
+    total = row("total", answer["total"], answer["total"])
+    show.table(("AGENT", "IN", "OUT", "COST", "WITH DESCENDANTS"), [*rows, total])
+
+
+@command("agent", _FOLLOW, flag("--clear", help="Empty the log."))
+def logs(cli: Invocation) -> None:
+    """Print the end of an agent's log: its runner's notes and its programs' stderr.
+
+    sage logs worker -f
+    """
+    path = cli.caller.home.folder(cli.options.agent).log
+    with open(path, "a+b") as log, suppress(KeyboardInterrupt):
+        if cli.options.clear:
+            log.truncate(0)
+        if log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL)):
+            log.readline()
+        while True:
+            text = log.read().decode(errors="replace")
+            if (text or not cli.options.follow) and not cli.printed_json({"text": text}):
+                print(printable(text), end="", flush=True)
+            if not cli.options.follow:
+                return
+            time.sleep(0.2)
+
+
+def _stream(
+    cli: Invocation, pages: dict[str, Json], *, onwards: bool = True, everyone: bool = False
+) -> None:
+    from sage_cli.follow import Screen, follow
+
+    screen = Screen(cli, headings=everyone)
+    with suppress(KeyboardInterrupt):
+        for name, page in pages.items():
+            for event in page["events"]:
+                screen.show(name, event)
+        if onwards:
+            cursors = {name: page["cursor"] for name, page in pages.items()}
+            follow(cli, cursors, screen.show, newcomers=everyone)
+    screen.close()
+    sys.stdout.flush()
+
+
+def _took(task: Json) -> str:
+    end = task["finished_at"] or (time.time() if task["status"] == "running" else None)
+    return show.span(end - task["started_at"]) if end and task["started_at"] else ""
+
+
+def _who(entry: Json) -> str:
+    ends = (
+        entry.get("from") if entry["type"] != "start" else None,
+        entry.get("to") or entry.get("agent"),
+    )
+    return " → ".join(filter(None, ends))
+
+
+def _timeline_row(entry: Json) -> tuple[object, ...]:
+    ending = (entry.get("status"), show.span(entry.get("elapsed")), show.spend(entry.get("usage")))
+    detail = entry.get("text") or ", ".join(filter(None, ending))
+    clock = time.strftime("%T", time.localtime(entry.get("ts", 0)))
+    return clock, entry["type"], _who(entry), entry.get("task_id"), detail
+
+
+def _tree_rows(entries: list[Json]) -> list[tuple[object, ...]]:
+    sent = {
+        each["task_id"]: each | {"status": "queued"} for each in entries if each["type"] == "send"
+    }
+    for entry in entries:
+        status = {"start": "running", "retry": "queued", "done": "done"}.get(entry["type"])
+        if status and (task := sent.get(entry.get("task_id"))):
+            task["status"] = entry.get("status", status)
+            task["spent"] = show.span(entry.get("elapsed")), show.spend(entry.get("usage"))
+    return [
+        (
+            lead + task["task_id"],
+            _who(task),
+            task["status"],
+            *task.get("spent", ("", "")),
+            task.get("text"),
+        )
+        for lead, task in show.tree(list(sent.values()), "task_id", "parent")
+    ]

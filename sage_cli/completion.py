@@ -1,0 +1,60 @@
+"""Shell completion, through argcomplete."""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+
+import argcomplete
+
+from sage_cli.command import Command
+from sage_core import catalog, dispatch
+from sage_core.caller import Caller
+
+
+def script(shell: str) -> str:
+    return argcomplete.shellcode(["sage"], shell=shell)
+
+
+def answer(commands: list[Command]) -> None:
+    """Print the completions that the shell has asked for, and exit."""
+    parser = argparse.ArgumentParser(prog="sage")
+    subparsers = parser.add_subparsers()
+    for command in commands:
+        subparser = subparsers.add_parser(command.name, help=command.summary)
+        command.add_flags(subparser)
+        for word in command.words:
+            subparser.add_argument(word.strip("[]."), nargs="*" if "..." in word else "?")
+        for action in subparser._actions:
+            if action.dest in _CHOICES:
+                action.completer = partial(_complete, action.dest)  # type: ignore[attr-defined]
+    argcomplete.autocomplete(parser, always_complete_options=False)
+
+
+def _complete(argument: str, **_: object) -> list[str]:
+    return _CHOICES[argument](Caller.of_process())
+
+
+def _agents(caller: Caller) -> list[str]:
+    return caller.home.names()
+
+
+def _runtimes(caller: Caller) -> list[str]:
+    return catalog.names(caller.home, caller.home.config())
+
+
+def _tasks(caller: Caller) -> list[str]:
+    return [task["id"] for task in dispatch.call(caller, "tasks", {})["tasks"]]
+
+
+def _requests(caller: Caller) -> list[str]:
+    agents = dispatch.call(caller, "status", {})["agents"]
+    return [request["id"] for agent in agents for request in agent["requests"]]
+
+
+_CHOICES: dict[str, Callable[[Caller], list[str]]] = {
+    **dict.fromkeys(("agent", "parent", "names"), _agents),
+    **dict.fromkeys(("runtime", "runtimes", "fallback"), _runtimes),
+    **dict.fromkeys(("task", "after"), _tasks),
+    "request": _requests,
+    "preset": lambda caller: list(caller.home.config().presets),
+}
