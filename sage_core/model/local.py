@@ -16,7 +16,11 @@ from sage_core.model.formats import paired
 DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 _EXTRA = "huggingface_hub llguidance ml_dtypes numpy onnx onnxruntime safetensors tokenizers"
-_QUIET = {"ORT_DISABLE_TELEMETRY": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+_SETTINGS = {
+    "ORT_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_XET": "1",  # a plain download has one honest measure of progress
+}
 
 
 class Local(Model):
@@ -35,7 +39,7 @@ class Local(Model):
     async def opened(self) -> AsyncIterator[None]:
         program = [sys.executable, "-P", "-m", "sage_core.model.embedded.main"]
         argv = [*program, str(self.name), str(self.context_tokens)]
-        async with process.spawn(argv, cwd=Path.home(), env={**self.env, **_QUIET}) as child:
+        async with process.spawn(argv, cwd=Path.home(), env={**self.env, **_SETTINGS}) as child:
             child.name = "the embedded model"
             self._child, self._events = child, child.json_lines()
             yield

@@ -111,7 +111,7 @@ async def edit_file(place: Workplace, path: str, old: str, new: str) -> str:
     if "\r\n" in text and (old not in text or "\n" not in old):
         old, new = (re.sub(r"\r?\n", "\r\n", each) for each in (old, new))
     if not old or old not in text:
-        raise SageError(f"{path} does not contain `old`; print the file and copy the text exactly")
+        raise SageError(f"{path} does not contain `old`; call print_file and copy the text")
     if (found := text.count(old)) > 1:
         raise SageError(f"`old` is in {path} {found} times; add the lines around it")
     file.write_bytes(text.replace(old, new).encode(codec, "surrogateescape"))
@@ -202,8 +202,8 @@ READING = (
         print_file,
         optional=["line"],
     ),
-    Tool("fetch_url", "Read a web page.", {"url": string("Its address.")}, fetch_url),
 )
+FETCH = Tool("fetch_url", "Read a web page.", {"url": string("Its address.")}, fetch_url)
 CHANGING = (
     Tool(
         "write_file",
@@ -213,7 +213,7 @@ CHANGING = (
     ),
     Tool(
         "edit_file",
-        "Replace one piece of text in a file.",
+        "Replace one piece of text in a file that you have read.",
         {
             "path": _PATH,
             "old": string("The exact text to replace, which must occur once."),

@@ -8,11 +8,13 @@ from sage_core.events import Json
 OPEN, CLOSE = "<|im_start|>", "<|im_end|>"
 CALL, END_CALL = "<tool_call>", "</tool_call>"
 
+_WORDS = r"WORDS: /[^<\s](.|\n)*/"
 _RULES = """You have these tools:
 {tools}
 
 To use a tool, reply with only {call}{{"name": ..., "arguments": {{...}}}}{end}. \
-Its result comes back to you. When nothing is left to do, reply in plain words."""
+Its result comes back to you. Read a file with print_file before you edit it or answer about it. \
+When nothing is left to do, or no tool is needed, reply in plain words."""
 
 
 def _called(name: str, **arguments: str) -> Json:
@@ -24,14 +26,20 @@ def _called(name: str, **arguments: str) -> Json:
 
 # Small models follow an example far better than a rule.
 _EXAMPLE: list[Json] = [
-    {"role": "user", "content": "Which port is set in app.ini?"},
+    {"role": "user", "content": "What is in this folder?"},
+    _called("list_directory", path="."),
+    {"role": "tool", "content": "Contents of .:\napp.ini"},
+    {"role": "assistant", "content": "There is one file, app.ini."},
+    {"role": "user", "content": "Set the port in app.ini to 81"},
     _called("print_file", path="app.ini"),
-    {"role": "tool", "content": "Contents of app.ini:\nport = 80"},
-    {"role": "assistant", "content": "The port is 80."},
-    {"role": "user", "content": "Make a script greet.py that prints a greeting"},
-    _called("write_file", path="greet.py", content='print("Good day")\n'),
-    {"role": "tool", "content": "Wrote greet.py."},
-    {"role": "assistant", "content": "I created greet.py."},
+    {"role": "tool", "content": "Contents of app.ini:\n[web]\nport = 80"},
+    _called("edit_file", path="app.ini", old="port = 80", new="port = 81"),
+    {"role": "tool", "content": "Edited app.ini."},
+    {"role": "assistant", "content": "The port is now 81."},
+    {"role": "user", "content": "Make a script count.py that prints 1 to 3"},
+    _called("write_file", path="count.py", content="for n in 1, 2, 3:\n    print(n)\n"),
+    {"role": "tool", "content": "Wrote count.py."},
+    {"role": "assistant", "content": "I created count.py."},
 ]
 
 
@@ -52,8 +60,12 @@ def turns(messages: list[Json], tools: list[Json]) -> Iterator[tuple[str, str]]:
             yield message["role"], text + "".join(map(_written, message.get("tool_calls") or ()))
 
 
-def grammar(tools: list[Json]) -> str:
+def grammar(messages: list[Json], tools: list[Json]) -> str:
     """In Lark: plain words, or one call of a tool that exists with the arguments it takes."""
+    if not tools:
+        return r"start: /(.|\n)*/"
+    if _is_circling(messages):
+        return f"start: WORDS\n{_WORDS}"
     spacing = {"item_separator": ", ", "key_separator": ": ", "whitespace_flexible": False}
     calls = [
         _closed(
@@ -68,11 +80,16 @@ def grammar(tools: list[Json]) -> str:
         for tool in tools
     ]
     schema = json.dumps({"anyOf": calls, "x-guidance": spacing})
-    return (
-        f'start: WORDS | "{CALL}" call "{END_CALL}"\n'
-        "WORDS: /[^<\\s](.|\\n)*/\n"
-        f"call: %json {schema}\n"
-    )
+    return f'start: WORDS | "{CALL}" call "{END_CALL}"\n{_WORDS}\ncall: %json {schema}'
+
+
+def _is_circling(messages: list[Json]) -> bool:
+    """Whether the last two steps were the same call with the same result."""
+    steps = [
+        (each.get("content"), *map(_written, each.get("tool_calls") or ()))
+        for each in messages[-4:]
+    ]
+    return len(steps) == 4 and messages[-1]["role"] == "tool" and steps[:2] == steps[2:]
 
 
 def _closed(schema: Json) -> Json:

@@ -1,7 +1,9 @@
 """Takes a request on each line of stdin, and answers with events or a `failure` on stdout."""
 
 import os
+import select
 import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from sage_core.model.embedded.decoder import Decoder
 
 _REPLY_TOKENS = 2048  # the most that a reply takes: a small model that says more is lost
 _SHORTEST_REPLY = 64
+_RUT = (40, 4)  # a reply is lost once its last so many tokens have come so many times
 
 
 class CutOff(Exception):
@@ -37,7 +40,7 @@ class Speaker:
         prompt = self._prompt(messages, tools)
         stream = self._tokenizer.decode_stream()
         said, count = "", 0
-        for token in self._generate(prompt, tools):
+        for token in self._generate(prompt, chat.grammar(messages, tools)):
             piece = stream.step(token) or ""
             said, count = said + piece, count + 1
             if piece and not (tools and said.startswith("<")):
@@ -66,9 +69,9 @@ class Speaker:
             text, add_special_tokens=False, encode_special_tokens=True
         ).ids
 
-    def _generate(self, prompt: list[int], tools: list[Json]) -> Iterator[int]:
+    def _generate(self, prompt: list[int], grammar: str) -> Iterator[int]:
         """The likeliest token that the grammar allows, again and again."""
-        rules = LLMatcher(self._lexicon, chat.grammar(tools) if tools else "start: /(.|\\n)*/")
+        rules = LLMatcher(self._lexicon, grammar)
         tokens = list(prompt)
         while len(tokens) < min(self._decoder.capacity, len(prompt) + _REPLY_TOKENS):
             chosen = rules.compute_ff_tokens()  # what the grammar forces needs no scores
@@ -83,10 +86,29 @@ class Speaker:
             rules.consume_tokens(chosen)
             tokens += chosen
             yield from chosen
+            if _in_a_rut(tokens[len(prompt) :]):
+                raise SageError(
+                    "the model kept repeating itself; ask for less at a time, or use a larger one"
+                )
         raise CutOff
 
 
+def _in_a_rut(reply: list[int]) -> bool:
+    length, times = _RUT
+    text = "".join(map(chr, reply))
+    return text.count(text[-length:]) >= times
+
+
+def _leave_with_caller() -> None:
+    """Exit when stdin is closed, even in the middle of a download or a reply."""
+    watcher = select.poll()
+    watcher.register(0, select.POLLHUP)
+    watcher.poll()
+    os._exit(0)
+
+
 def main() -> None:
+    threading.Thread(target=_leave_with_caller, daemon=True).start()
     name, context_tokens = sys.argv[1:]
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints is no event
