@@ -7,7 +7,7 @@ follows, and goes stale when that event is cut, even if the file has since grown
 import os
 import time
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, NamedTuple, cast
@@ -46,6 +46,16 @@ def append(path: Path, events: Iterable[Event], task: str | None = None) -> tupl
         before = cursor_at(descriptor, os.fstat(descriptor).st_size)
         files.append_lines(descriptor, data)
         return before, cursor_at(descriptor, os.lseek(descriptor, 0, os.SEEK_CUR))
+
+
+def cut(path: Path, is_first: Callable[[Event], bool]) -> Event | None:
+    """Drop the last event that fits, and all after it. Returns that event, if there is one."""
+    with _locked(path) as descriptor:
+        for offset, _, events in _newest_first(descriptor, os.fstat(descriptor).st_size):
+            if found := next(filter(is_first, events), None):
+                os.ftruncate(descriptor, offset)
+                return found
+    return None
 
 
 def end(path: Path) -> str:

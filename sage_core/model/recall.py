@@ -24,9 +24,9 @@ _ASKING = re.compile(rb'message"|steer"')
 _Span = tuple[int, int]
 
 
-def recall(history_file: Path, *, max_tokens: int) -> list[Json]:
-    """What an agent remembers before a turn. The cost does not grow with its history."""
-    index = history_file.parent / "run" / "system-messages.json"
+def recall(history_file: Path, *, max_tokens: int, cached: bool = True) -> list[Json]:
+    """What an agent remembers before a turn. If `cached`, a longer history costs no more."""
+    index = history_file.parent / "run" / "system-messages.json" if cached else None
     with history.opened(history_file) as descriptor:
         return reduce_file(descriptor, Limits(max_tokens=max_tokens), index=index)
 
@@ -108,7 +108,7 @@ def _current_request(descriptor: int, end: int) -> list[Event]:
     for start in _ever_earlier(descriptor, end):
         hits = _search(descriptor, start, end, _ASKING)
         found = _asking(event for _, events in hits for event in events) + found
-        if found and _is_request(found[0]):
+        if found and is_request(found[0]):
             break
         end = start
     return found
@@ -118,7 +118,7 @@ def _asking(events: Iterable[Event]) -> list[Event]:
     """The last request, and the steers after it."""
     found = []
     for event in events:
-        if _is_request(event):
+        if is_request(event):
             found = [event]
         elif event["type"] == "steer":
             found.append(event)
@@ -166,5 +166,5 @@ def _is_system(event: Event) -> bool:
     return event["type"] == "message" and event.get("source") == "system"
 
 
-def _is_request(event: Event) -> bool:
+def is_request(event: Event) -> bool:
     return event["type"] == "message" and event.get("source") not in ("assistant", "system")

@@ -1,0 +1,179 @@
+"""Chat with a model. The conversation is kept in .llayer_history, in the current folder."""
+
+import asyncio
+import os
+import signal
+import sys
+import termios
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
+
+import anyio
+
+from sage_cli.filters import dispatch
+from sage_cli.filters.eval import add_model_flags, model_from
+from sage_cli.filters.shell import Parser, well_behaved
+from sage_core import events, history, render
+from sage_core.errors import SageError, explain
+from sage_core.events import Event, Json
+from sage_core.model.base import Model
+from sage_core.model.formats import UNANSWERED
+from sage_core.model.loop import Loop
+from sage_core.model.recall import is_request, recall
+from sage_core.model.toolbox import Toolbox
+from sage_core.permissions import Rights
+from sage_core.runtime import Request
+from sage_core.text import decode, preview, printable
+
+HISTORY = Path(".llayer_history")
+
+COMMANDS = """/tools TEXT  send TEXT, and let the model use tools
+/tools       list the tools
+/undo        forget the last request and its answer
+Ctrl-C       stop the answer
+exit         leave, as do quit and Ctrl-D"""
+
+
+@well_behaved()
+def main(argv: list[str] | None = None) -> None:
+    parser = Parser("ll-agent", f"{__doc__} Type /help there for its commands.")
+    add_model_flags(parser)
+    dispatch.add_permission_flags(parser)
+    flags = parser.parse_args(argv)
+    rights = Rights(flags.permissions, flags.allow)
+    tools = dispatch.toolbox(rights, _confirm) if os.isatty(0) else dispatch.toolbox(rights)
+    answered = anyio.run(_chat, model_from(flags), tools)
+    if not (answered or os.isatty(0)):
+        sys.exit(1)
+
+
+async def _chat(model: Model, tools: Toolbox) -> bool:
+    """Whether every request was answered."""
+    answered = True
+    async with model.opened():
+        await model.check()
+        for line in _lines():
+            match line.split(maxsplit=1):
+                case []:
+                    pass
+                case ["exit" | "quit"]:
+                    print("Goodbye.")
+                    break
+                case ["/help"]:
+                    print(COMMANDS)
+                case ["/undo"]:
+                    _undo()
+                case ["/tools"]:
+                    for tool in (spec["function"] for spec in tools.specs):
+                        print(f"{tool['name']:<16}{preview(tool['description'], 62)}")
+                case ["/tools", text]:
+                    answered &= await _turn(model, text, tools)
+                case _:
+                    answered &= await _turn(model, line.strip(), None)
+    return answered
+
+
+class _Scribe:
+    """Writes a turn to the history and to the screen, and ties up one that was cut short."""
+
+    def __init__(self) -> None:
+        self._transcript = render.Transcript(colour=os.isatty(1) and not os.getenv("NO_COLOR"))
+        self._stream = sys.stdout
+        self._speaking = False
+        self._calls: dict[str, Json] = {}
+
+    def emit(self, event: Event) -> None:
+        kind, payload = event["type"], event["payload"]
+        if kind != "progress":
+            history.append(HISTORY, [event])
+        if kind in ("token", "tool_call", "message_complete"):
+            self._speaking = kind != "message_complete"
+        if kind == "tool_call":
+            self._calls[payload["id"]] = payload
+        elif kind == "tool_result":
+            self._calls.pop(payload["id"], None)
+        stream = sys.stdout if kind == "token" else sys.stderr
+        if stream != self._stream and kind != "usage":
+            self._show(self._transcript.close())
+            self._stream = stream
+        self._show(self._transcript.feed(event))
+
+    def finish(self) -> None:
+        results = [
+            events.tool_result(call_id, call["name"], UNANSWERED, failed=True)
+            for call_id, call in self._calls.items()
+        ]
+        history.append(HISTORY, [events.message_complete()] * self._speaking + results)
+        self._show(self._transcript.close())
+
+    def _show(self, text: str) -> None:
+        print(text, end="", file=self._stream, flush=True)
+
+
+async def _turn(model: Model, text: str, tools: Toolbox | None) -> bool:
+    history.append(HISTORY, [events.message(text)])
+    context = recall(HISTORY, max_tokens=model.context_tokens, cached=False)
+    scribe = _Scribe()
+    try:
+        finished = await _until_interrupted(Loop(model, context, scribe.emit, tools).run)
+    except SageError as error:
+        scribe.emit(events.error(explain(error)))
+        return False
+    finally:
+        scribe.finish()
+    if not finished:
+        if not os.isatty(0):
+            raise KeyboardInterrupt
+        print("\rStopped.", file=sys.stderr)
+    return finished
+
+
+async def _until_interrupted(work: Callable[[], Awaitable[None]]) -> bool:
+    """Whether the work ended before Ctrl-C was pressed."""
+    loop = asyncio.get_running_loop()
+    with anyio.CancelScope() as scope:
+        loop.add_signal_handler(signal.SIGINT, scope.cancel)
+        try:
+            await work()
+        finally:
+            loop.remove_signal_handler(signal.SIGINT)
+    return not scope.cancelled_caught
+
+
+def _lines() -> Iterator[str]:
+    if not os.isatty(0):
+        yield from (decode(line) for line in sys.stdin.buffer)
+        return
+    _edit_lines()
+    while True:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            yield input("> ")
+        except KeyboardInterrupt:
+            print()
+        except EOFError:
+            print()
+            return
+
+
+def _edit_lines() -> None:
+    """Turn on line editing, with earlier requests under the up arrow."""
+    import readline
+
+    if "libedit" not in str(readline.__doc__):
+        readline.parse_and_bind("set enable-bracketed-paste on")
+    for event in filter(is_request, history.read(HISTORY, None, limit=300).events):
+        readline.add_history(printable(str(event["payload"].get("text"))))
+
+
+def _undo() -> None:
+    request = history.cut(HISTORY, is_request)
+    print(f"Undid: {preview(str(request['payload'].get('text')))}" if request else "Nothing to undo.")
+
+
+async def _confirm(request: Request) -> bool:
+    shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in request.command)
+    termios.tcflush(0, termios.TCIFLUSH)  # what was typed ahead is no answer to this
+    print(f"{request.tool}: {shown}\nAllow? [y/N] ", end="", file=sys.stderr, flush=True)
+    await anyio.wait_readable(0)
+    return os.read(0, 1024).strip().lower() in (b"y", b"yes")
