@@ -22,7 +22,7 @@ Damaged = Callable[[int], None]
 _OPENING = b'{"type"'
 _RECORD = re.compile(rb"(?<=\n)(?=\{)")
 _UNCLOSED = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{(?:.*[^}\s])?[ \t\r]*\n")
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_STRAY_BYTES = dict(enumerate(bytes(range(0x80, 0x100)).decode("cp1252", "replace"), 0xDC80))
 _VISIBLE = re.compile(r"[^\s\ufeff\0\x1a]")
 _FRESH_START = re.compile(r'\n|\{"type"|\Z')
 _TOKEN = (
@@ -107,8 +107,7 @@ def parse(record: bytes, damaged: Damaged | None = None, line: int = 1) -> list[
             return [event]
     except orjson.JSONDecodeError:
         pass
-    text = record.decode(errors="surrogateescape")
-    return list(_salvage(_STRAY_BYTE.sub(_as_cp1252, text), damaged, line))
+    return list(_salvage(record.decode(errors="surrogateescape"), damaged, line))
 
 
 def _clean(block: bytes) -> list[Event] | None:
@@ -129,10 +128,6 @@ def _sound(value: Any) -> Event | None:
     if value.get("payload") is None and "source" in value:
         value["payload"] = {}
     return cast(Event, value) if isinstance(value.get("payload"), dict) else None
-
-
-def _as_cp1252(stray: re.Match[str]) -> str:
-    return stray[0].encode(errors="surrogateescape").decode("cp1252", "replace")
 
 
 def _salvage(text: str, damaged: Damaged | None, line: int) -> Iterator[Event]:
@@ -158,7 +153,8 @@ def _event_at(text: str, start: int) -> tuple[Event | None, int]:
             value, end = json.JSONDecoder(strict=False).raw_decode(text, start)
             nested = text.startswith(("}", "]", ","), end)
             # Once more through orjson, so that what it cannot write never gets in.
-            value = orjson.loads(wellformed(json.dumps(value, ensure_ascii=False)))
+            mended = json.dumps(value, ensure_ascii=False).translate(_STRAY_BYTES)
+            value = orjson.loads(wellformed(mended))
             return None if nested else _sound(value), end
     except (ValueError, RecursionError):
         pass

@@ -63,9 +63,8 @@ def reduce_stream(
     """The same messages, and the same damage, as a fold of the whole stream."""
     reducer, parser = Reducer(limits), jsonl.Parser(damaged)
     for stretch in _stretches(jsonl.blocks(jsonl.utf8(chunks))):
-        tail = 1
-        while tail < len(stretch) and not _probe(stretch[-tail:], limits).full:
-            tail *= 4
+        tails = (size for size in (1, 4, 16) if size < len(stretch))
+        tail = next((size for size in tails if _probe(stretch[-size:], limits).full), len(stretch))
         for block in stretch[:-tail]:
             events = parser.events(block, skim=True)
             reducer.feed([*filter(_is_system, events), *_asking(events)])
