@@ -6,6 +6,7 @@ import signal
 import sys
 import termios
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import anyio
@@ -50,27 +51,35 @@ def main(argv: list[str] | None = None) -> None:
 async def _chat(model: Model, tools: Toolbox) -> bool:
     """Whether every request was answered."""
     answered = True
-    async with model.opened():
+    async with AsyncExitStack() as session:
+        await session.enter_async_context(model.opened())
         await model.check()
-        for line in _lines():
-            match line.split(maxsplit=1):
-                case []:
-                    pass
-                case ["exit" | "quit"]:
-                    print("Goodbye.")
-                    break
-                case ["/help"]:
-                    print(COMMANDS)
-                case ["/undo"]:
-                    _undo()
-                case ["/tools"]:
-                    for tool in (spec["function"] for spec in tools.specs):
-                        print(f"{tool['name']:<16}{preview(tool['description'], 62)}")
-                case ["/tools", text]:
-                    answered &= await _turn(model, text, tools)
-                case _:
-                    answered &= await _turn(model, line.strip(), None)
+        for text, offered in _requests(tools):
+            if not await _turn(model, text, offered):
+                answered = False
+                await session.aclose()  # an embedded model would go on with its answer
+                await session.enter_async_context(model.opened())
     return answered
+
+
+def _requests(tools: Toolbox) -> Iterator[tuple[str, Toolbox | None]]:
+    """What is typed for the model, and the tools that go with it. Commands are done here."""
+    for line in _lines():
+        match line.strip().split(maxsplit=1):
+            case ["exit" | "quit"]:
+                print("Goodbye.")
+                return
+            case ["/help"]:
+                print(COMMANDS)
+            case ["/undo"]:
+                _undo()
+            case ["/tools"]:
+                for tool in (spec["function"] for spec in tools.specs):
+                    print(f"{tool['name']:<15} {preview(tool['description'], 62)}")
+            case ["/tools", text]:
+                yield text, tools
+            case [_, *_]:
+                yield line.strip(), None
 
 
 class _Scribe:
