@@ -177,7 +177,9 @@ def _edit_lines() -> None:
 
 def _undo() -> None:
     request = history.cut(HISTORY, is_request)
-    print(f"Undid: {preview(str(request['payload'].get('text')))}" if request else "Nothing to undo.")
+    print(
+        f"Undid: {preview(str(request['payload'].get('text')))}" if request else "Nothing to undo."
+    )
 
 
 async def _confirm(request: Request) -> bool:
