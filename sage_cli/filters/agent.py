@@ -37,7 +37,8 @@ exit         leave, as do quit and Ctrl-D"""
 
 @well_behaved()
 def main(argv: list[str] | None = None) -> None:
-    parser = Parser("ll-agent", f"{__doc__} Type /help there for its commands.")
+    program = "ll-agent" if argv is None else "sage chat"
+    parser = Parser(program, f"{__doc__} Type /help there for its commands.")
     add_model_flags(parser)
     dispatch.add_permission_flags(parser)
     flags = parser.parse_args(argv)
@@ -120,8 +121,9 @@ class _Scribe:
 
 
 async def _turn(model: Model, text: str, tools: Toolbox | None) -> bool:
-    history.append(HISTORY, [events.message(text)])
     context = recall(HISTORY, max_tokens=model.context_tokens, cached=False)
+    context.append({"role": "user", "content": text})
+    history.append(HISTORY, [events.message(text)])
     scribe = _Scribe()
     try:
         finished = await _until_interrupted(Loop(model, context, scribe.emit, tools).run)

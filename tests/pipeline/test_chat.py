@@ -11,7 +11,7 @@ from contextlib import suppress
 import pytest
 
 from sage_core.events import message, message_complete, token
-from tests.support.histories import compact
+from tests.support.histories import SAVED, compact
 from tests.support.model import Call, Model, Reply
 from tests.support.sage import BIN, until
 from tests.support.tools import ROOT
@@ -21,10 +21,9 @@ CTRL_A, CTRL_C, CTRL_D, UP = "\x01", "\x03", "\x04", "\x1b[A"
 
 
 @pytest.fixture
-def model(sage):
-    with Model() as model:
-        sage.env["OLLAMA_HOST"] = model.url
-        yield model
+def model(sage, model):
+    sage.env["OLLAMA_HOST"] = model.url
+    return model
 
 
 class Terminal:
@@ -93,6 +92,36 @@ def test_tools_are_for_the_request_that_asks_for_them(sage, model):
     assert contents(model)[0] == "What do I need?"
     assert "milk" in model.requests[1].news
     assert "print_file" in sage.run(program="ll-agent", input="/tools\n").stdout
+
+
+def test_sage_chat_is_the_same_program(sage, model):
+    model.script("Hello.")
+    flags = ("--runtime", "openai", "--model", "m", "--host", f"{model.url}/v1")
+    assert sage.run("chat", *flags, input="Hi\n").stdout == "Hello.\n"
+    assert kinds(sage) == ["message", "token", "message_complete"]
+
+
+def test_llayers_loop_runs_on_the_filters(sage, model):
+    (sage.cwd / "note").write_text("milk")
+    model.script(Call("print_file", {"path": "note"}), "Buy milk.")
+    script = """echo "What do I need?" | ll-read > h
+        step() { ll-context < h | ll-eval --tools | tee -a h latest | ll-print; }
+        step; until ll-dispatch < latest >> h; do rm latest; step; done"""
+    done = sage.run("-eo", "pipefail", "-c", script, program=sage.root / "bin" / "bash")
+    assert done.stdout == "\nBuy milk.\n"
+    assert "milk" in model.requests[1].news
+
+
+@pytest.mark.parametrize("way", ["utf-16", "pretty-crlf"])
+def test_an_agent_remembers_a_history_that_was_saved_again(sage, model, way):
+    model.script("Noted.", "Milk.")
+    sage("create", "w", "-r", "ollama", "-m", "m")
+    sage.ask("w", "I need milk")
+    (sage.folder("w") / "history.jsonl").write_bytes(SAVED[way](sage.history("w")))
+    assert sage.ask("w", "What do I need?")["output"] == "Milk."
+    assert contents(model)[1:] == ["I need milk", "Noted.", "What do I need?"]
+    printed = sage.run(program="ll-print", input=(sage.folder("w") / "history.jsonl").read_text())
+    assert (printed.stdout, printed.stderr) == ("Noted.\nMilk.\n", "")
 
 
 def test_undo_forgets_one_turn_at_a_time(sage, model):

@@ -1,0 +1,11 @@
+"""The pipeline"""
+
+from sage_cli.command import Invocation, command
+
+
+@command()
+def chat(cli: Invocation) -> None:
+    """Chat with a model, here and with no agent; the same as `ll-agent`."""
+    from sage_cli.filters import agent
+
+    agent.main(cli.argv)
