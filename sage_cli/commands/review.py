@@ -1,0 +1,171 @@
+"""Reviewing and undoing"""
+
+import sys
+import time
+
+from sage_cli import show
+from sage_cli.command import Invocation, command, flag
+from sage_core.events import Json
+from sage_core.render import paint
+from sage_core.text import preview, printable
+
+_PATCH_STYLES = {"+++": "1", "---": "1", "diff": "1", "+": "32", "-": "31", "@@": "36"}
+
+
+@command("agent [path]", verb="diff")
+def diff(cli: Invocation) -> None:
+    """Show what an agent has changed.
+
+    sage diff worker
+    sage diff worker --stat
+    sage diff worker --binary > worker.patch
+    """
+    answer = cli.call_verb()
+    if cli.printed_json(answer):
+        return
+    if not answer["files"]:
+        show.note("no changes")
+    elif cli.options.stat:
+        show.table(("CHANGE", "LINES", "FILE"), map(_file_row, answer["files"]))
+    elif show.coloured(sys.stdout):
+        for line in printable(answer["patch"]).split("\n")[:-1]:
+            styles = (style for start, style in _PATCH_STYLES.items() if line.startswith(start))
+            print(paint(line, next(styles, None)))
+    else:
+        show.output(answer["patch"])
+    _mention_skipped(answer)
+
+
+@command("agent", flag("-m", "--message", metavar="TEXT", help="Commit with it."), verb="merge")
+def merge(cli: Invocation) -> int:
+    """Bring in an agent's changes from its worktree. A conflict changes nothing.
+
+    sage merge worker
+    sage merge worker --commit
+    sage merge worker --resolve
+    """
+    answer = cli.call_verb()
+    name, conflicts = answer["agent"], answer["conflicts"]
+    if not cli.printed_json(answer):
+        show.output("\n".join(conflicts or answer["files"]))
+        if answer["task"]:
+            show.note(f"{name} is resolving the conflicts; `sage wait {name}`, then merge again")
+        elif conflicts:
+            show.note(f"these conflict, so nothing changed; try `sage merge {name} --resolve`")
+        elif answer["status"] == "merged":
+            how = f"as {answer['commit'][:12]}" if answer["commit"] else "uncommitted"
+            show.note(f"merged into {answer['into']}, {how}")
+        else:
+            show.note(f"{name} has nothing new to merge")
+        _mention_skipped(answer)
+    return int(bool(conflicts))
+
+
+@command("agent", verb="history")
+def history(cli: Invocation) -> None:
+    """List an agent's turns, by the numbers that rewind and fork take.
+
+    sage history worker
+    """
+    answer = cli.call_verb()
+    if not cli.printed_json(answer):
+        show.table(("TURN", "TIME", "RUNTIME", "STATUS", "TEXT"), map(_turn_row, answer["turns"]))
+
+
+@command("agent", verb="rewind")
+def rewind(cli: Invocation) -> None:
+    """Make an agent forget its later turns, and with --files undo their edits.
+
+    sage rewind worker --to 2 --files
+    sage rewind worker --undo
+    """
+    agent = cli.call_verb()
+    if not cli.printed_json(agent):
+        name, to = agent["name"], cli.options.to
+        back = f"{name} is back at turn {to}; `sage rewind {name} --undo` takes that back"
+        show.note("the rewind is undone" if cli.options.undo else back)
+        show.changed(agent["files"])
+
+
+@command("agent [name]", verb="fork")
+def fork(cli: Invocation) -> None:
+    """Copy an agent's memory and files to a new agent, on any runtime.
+
+    sage fork worker second-try --to 2
+    sage fork worker onwards -r codex
+    """
+    agent = cli.call_verb()
+    if not cli.printed_json(agent):
+        print(agent["name"])
+        show.note(f"it runs on {agent['runtime']}, in {agent['workdir']}")
+
+
+@command(
+    "[text...]",
+    flag(
+        "-r", "--runtimes", action="append", metavar="ONE", help="A runtime or preset. Repeat it."
+    ),
+    verb="race",
+)
+def race(cli: Invocation) -> int:
+    """Run one task in a worktree per runtime, and compare. Ctrl-C cancels it.
+
+    sage race "Make the tests pass" -r claude-code -r codex --verify "pytest -q"
+    """
+    answer = cli.call_verb(wait=False)
+    entries = answer["entries"]
+    agents = [entry["agent"] for entry in entries]
+    show.note(f"racing {', '.join(agents)}; `sage attach` streams them")
+    try:
+        while not answer["finished"] and cli.options.wait is not False:
+            answer = cli.call("race", agents=agents)
+            for entry in answer["entries"]:
+                for request in entry["requests"]:
+                    if not request["answer"]:
+                        show.request(request)
+    except KeyboardInterrupt:
+        for entry in entries:
+            cli.call("cancel", task=entry["task"])
+        raise
+    if not cli.printed_json(answer):
+        _show_standings(answer)
+    return int(answer["finished"] and not answer["winner"])
+
+
+def _show_standings(answer: Json) -> None:
+    rows = (
+        (
+            each["agent"],
+            each["status"],
+            show.span(each["seconds"]),
+            show.cost(each["usage"]),
+            str(each["files"]),
+            _lines(each),
+            preview(each["error"] or "", 60),
+        )
+        for each in answer["entries"]
+    )
+    show.table(("AGENT", "VERDICT", "TIME", "COST", "FILES", "LINES", ""), rows)
+    if winner := answer["winner"]:
+        show.note(f"`sage diff {winner}` shows the winner's work; `sage merge {winner}` takes it")
+    elif answer["finished"]:
+        show.note("no winner, as none both succeeded and changed a file")
+
+
+def _lines(counted: Json) -> str:
+    return f"+{counted['added']} -{counted['removed']}"
+
+
+def _file_row(file: Json) -> tuple[str, ...]:
+    name = " → ".join(dict.fromkeys((file["old_path"], file["path"])))
+    return file["status"], "binary" if file["binary"] else _lines(file), name
+
+
+def _turn_row(turn: Json) -> tuple[object, ...]:
+    clock = turn["ts"] and time.strftime("%F %R", time.localtime(turn["ts"]))
+    return turn["turn"], clock, turn["runtime"], turn["status"], preview(turn["text"], 70)
+
+
+def _mention_skipped(answer: Json) -> None:
+    for path in answer["skipped"]:
+        show.note(f"left out, as a submodule, a repository or a very large new file: {path}")

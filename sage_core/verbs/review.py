@@ -1,0 +1,101 @@
+"""Seeing what an agent changed, and taking it."""
+
+from pathlib import Path
+from typing import Annotated
+
+from sage_core import dispatch
+from sage_core.caller import Caller
+from sage_core.errors import SageError
+from sage_core.events import Json
+from sage_core.git import merges, repo, snapshots, worktrees
+from sage_core.git.diffs import Diff
+from sage_core.permissions import Rights
+from sage_core.store import lifecycle, trace
+from sage_core.store.home import Folder
+from sage_core.store.task import Task
+from sage_core.text import wellformed
+from sage_core.verbs.arguments import AgentName
+
+_RESOLVE = """\
+Your changes conflict with others that were made meanwhile, which have now been brought into \
+your files. Keep those other changes. Resolve the conflicts in: {files}
+In each, the other side comes after `<<<<<<<` and yours after `=======`. Combine them and remove \
+the markers. A file with no markers is binary, or was deleted on one side: check that it is as it \
+should be. You need not commit."""
+
+
+def diff(
+    caller: Caller,
+    *,
+    agent: AgentName,
+    path: Annotated[str | None, "Only this file, with its text before and after."] = None,
+    stat: Annotated[bool, "List the files, without the patch."] = False,
+    binary: Annotated[bool, "Put the bytes of binary files in the patch, for git apply."] = False,
+) -> Json:
+    """Show an agent's unmerged changes, or without a worktree those since its last task began."""
+    found, skipped = _changes(caller.home.folder(agent))
+    files, extra = found.files(), {}
+    if path:
+        if not (files := [each for each in files if each["path"] == path]):
+            raise SageError(f"{agent} has not changed {path}; `diff --stat` lists the paths")
+        extra = dict(zip(("before", "after"), found.texts(files[0]), strict=True))
+    only = (files[0]["old_path"], path) if path else ()
+    return {
+        "agent": agent,
+        "root": str(found.repo.root),
+        "files": files,
+        "skipped": [wellformed(each) for each in skipped],
+        "patch": "" if stat else found.patch(*only, binary=binary),
+    } | extra
+
+
+def merge(
+    caller: Caller,
+    *,
+    agent: AgentName,
+    commit: Annotated[bool, "Commit the agent's changes, and nothing else."] = False,
+    message: Annotated[str | None, "The commit's message. It implies commit."] = None,
+    resolve: Annotated[bool, "On a conflict, give the agent the task of resolving it."] = False,
+) -> Json:
+    """Bring in an agent's changes from its worktree. A conflict changes nothing."""
+    folder = caller.home.folder(agent)
+    if not (record := folder.settings().worktree):
+        raise SageError(f"{agent} has no worktree, so its changes are in place; see `sage diff`")
+    if commit and not (message or "").strip():
+        task = _latest(folder)
+        message = (task and task.record().get("text")) or f"Merge the work of {agent}"
+    caller.check_grants(Rights("edit", ["git commit"] if message else []), "that merge")
+    outcome, handed = merges.merge(record, message), None
+    if outcome["conflicts"] and resolve:
+        caller.check_commands(folder)
+        with folder.lock():
+            lifecycle.recover(folder)
+            if Task.current(folder):
+                raise SageError(f"there are conflicts, but {agent} is at work; wait, then merge")
+            merges.hand_back(record)
+        text = _RESOLVE.format(files=", ".join(outcome["conflicts"]))
+        handed = dispatch.call(caller, "send", {"agent": agent, "text": text})["id"]
+    summary = f"{outcome['status']}: {repo.listed(outcome['conflicts'] or outcome['files'])}"
+    trace.record(caller.home, "merge", {"from": caller.name, "agent": agent, "text": summary})
+    return {"agent": agent, "into": record["source"], **outcome, "task": handed}
+
+
+def _changes(folder: Folder) -> tuple[Diff, list[str]]:
+    settings = folder.settings()
+    if record := settings.worktree:
+        tree, skipped = worktrees.work(record)
+        return Diff(worktrees.checkout(record), record["base"], tree), skipped
+    if not settings.project:
+        raise SageError(
+            f"{folder.name} does not work in a git repository, so there is nothing to compare "
+            f"with; `sage peek {folder.name}` lists the files that it wrote"
+        )
+    found, task = repo.require(Path(settings.workdir)), _latest(folder)
+    now = snapshots.take(found, folder / "run").tree
+    since = task and task.record().get("checkpoint")
+    return Diff(found, found.tree_of(since) if since else now, now), []
+
+
+def _latest(folder: Folder) -> Task | None:
+    started = {task: task.record().get("started_at") or 0 for task in Task.all_of(folder)}
+    return max(started, key=started.__getitem__, default=None)
