@@ -19,7 +19,7 @@ from sage_core.model.openai import OpenAI
 from sage_core.permissions import Rights
 from sage_core.text import decode
 
-MODELS: dict[str, type[Model]] = {"ollama": Ollama, "openai": OpenAI, "local": Local}
+MODELS: dict[str, type[Model]] = {kind.RUNTIME: kind for kind in (Ollama, OpenAI, Local)}
 LLAYER_MODEL = "llama3.2:1b"
 
 

@@ -23,6 +23,7 @@ class TooLong(SageError):
 
 
 class Model(ABC):
+    RUNTIME: ClassVar[str]
     CONTEXT_TOKENS: ClassVar[int]
     SMALL: ClassVar[bool] = False
     """Whether it is led astray by any but the basic tools."""

@@ -24,6 +24,7 @@ _SETTINGS = {
 
 
 class Local(Model):
+    RUNTIME = "local"
     CONTEXT_TOKENS = 8192
     SMALL = True
 
@@ -39,7 +40,7 @@ class Local(Model):
     async def opened(self) -> AsyncIterator[None]:
         program = [sys.executable, "-P", "-m", "sage_core.model.embedded.main"]
         argv = [*program, str(self.name), str(self.context_tokens)]
-        async with process.spawn(argv, cwd=Path.home(), env={**self.env, **_SETTINGS}) as child:
+        async with process.spawn(argv, cwd=Path.cwd(), env={**self.env, **_SETTINGS}) as child:
             child.name = "the embedded model"
             self._child, self._events = child, child.json_lines()
             yield

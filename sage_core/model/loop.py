@@ -11,7 +11,7 @@ from sage_core.model.base import Emit, Model, TooLong, count
 from sage_core.model.formats import paired
 from sage_core.model.reducer import Limits, Reducer, tokens
 from sage_core.model.toolbox import Toolbox
-from sage_core.model.tools import FETCH, RESULT_CHARACTERS, SECONDS, Workplace
+from sage_core.model.tools import FETCH, RESULT_CHARACTERS, SECONDS, Workplace, delegation
 from sage_core.runtime import Agent, Turn
 
 MAX_STEPS = 50
@@ -120,7 +120,8 @@ async def inject(turn: Turn, kind: type[Model]) -> None:
     seconds = count(agent.options, "tool_seconds", SECONDS)
     room = min(RESULT_CHARACTERS, model.context_tokens)  # about a third of the context
     place = Workplace(agent.workdir, agent.env, agent.permissions, turn.ask, seconds, room)
-    toolbox = Toolbox(place, turn.scripts, [] if model.SMALL else [FETCH])
+    extras = [] if model.SMALL else [FETCH, delegation(turn, kind.RUNTIME)]
+    toolbox = Toolbox(place, turn.scripts, extras)
     system = {"role": "system", "content": f"{BRIEF}\n\n{turn.instructions}".strip()}
     context = [system, *turn.context, {"role": "user", "content": turn.prompt}]
     loop = Loop(model, context, turn.emit, toolbox, turn.filtered if agent.filter else None)

@@ -15,6 +15,7 @@ PORT = 11434
 
 
 class Ollama(Server):
+    RUNTIME = "ollama"
     CONTEXT_TOKENS = 16384
     CHAT = "/api/chat"
     REMEDY = "start it with `ollama serve`, or set OLLAMA_HOST"

@@ -17,16 +17,13 @@ class Toolbox:
     def __init__(
         self, place: Workplace, scripts: Mapping[str, str], extras: Sequence[Tool] = ()
     ) -> None:
-        changing = [*CHANGING, *script_tools(scripts)] if place.level != "read-only" else []
         self._place = place
         self._tools: dict[str, Tool] = {}
-        for tool in (*READING, *extras, *changing):
+        for tool in (*READING, *CHANGING, *extras, *script_tools(scripts)):
             self._tools.setdefault(tool.name, tool)
-
-    @property
-    def specs(self) -> list[Json]:
-        """The tools, as Ollama and OpenAI both take them."""
-        return [tool.spec for tool in self._tools.values()]
+        offered = READING if place.level == "read-only" else self._tools.values()
+        self.specs = [tool.spec for tool in offered]
+        """The tools that could be permitted, as Ollama and OpenAI both take them."""
 
     def __contains__(self, name: str) -> bool:
         return name in self._tools
@@ -41,7 +38,10 @@ class Toolbox:
         except (SageError, OSError, ValueError, RuntimeError) as error:
             text, failed = f"Error: {explain(error)}", True
         text = clipped(wellformed(text), self._place.room + 500)
-        return events.tool_result(call.get("id", ""), name, text, failed=failed)
+        result = events.tool_result(call.get("id", ""), name, text, failed=failed)
+        if "id" not in call:  # as in llayer's events, which pair by name
+            del result["payload"]["id"]
+        return result
 
     def _find(self, name: str) -> Tool:
         if name not in self._tools:

@@ -13,7 +13,7 @@ import anyio
 from sage_core import process
 from sage_core.errors import SageError
 from sage_core.events import Json
-from sage_core.runtime import Request
+from sage_core.runtime import Request, Turn
 from sage_core.text import decode, encoding_of, printable
 
 SECONDS = 120
@@ -108,8 +108,9 @@ async def edit_file(place: Workplace, path: str, old: str, new: str) -> str:
     data = _read(file, path)
     codec = _codec(data)
     text = data.decode(codec, "surrogateescape")
-    if "\r\n" in text and (old not in text or "\n" not in old):
-        old, new = (re.sub(r"\r?\n", "\r\n", each) for each in (old, new))
+    crlf = [re.sub(r"\r?\n", "\r\n", each) for each in (old, new)]
+    if "\r\n" in text and crlf[0] in text:
+        old, new = crlf
     if not old or old not in text:
         raise SageError(f"{path} does not contain `old`; call print_file and copy the text")
     if (found := text.count(old)) > 1:
@@ -120,7 +121,7 @@ async def edit_file(place: Workplace, path: str, old: str, new: str) -> str:
 
 async def run_command(place: Workplace, command: str) -> str:
     await place.permit(Request("run_command", command))
-    return await bash(place, ["exec 2>&1\n" + command])
+    return await bash(place, [f"exec 2>&1; {command}"])
 
 
 async def fetch_url(place: Workplace, url: str) -> str:
@@ -147,6 +148,26 @@ async def fetch_url(place: Workplace, url: str) -> str:
         words = re.sub(r"(?is)<(script|style)\b.*?(</\1>|\Z)|<[^<>]*>", " ", text).split()
         text = html.unescape(" ".join(words))
     return text[: place.room]
+
+
+def delegation(turn: Turn, runtime: str) -> Tool:
+    """A tool that starts a sub-agent like this one. The engine brings its result back."""
+    agent = turn.agent
+    alike = {
+        "runtime": runtime,
+        "model": agent.model,
+        "workdir": str(agent.workdir),
+        "permissions": agent.permissions,
+        "options": agent.options,
+        "filter": agent.filter,
+    }
+
+    async def delegate(_: Workplace, task: str) -> str:
+        child = await turn.call("create", alike | {"text": task})
+        return f"Started {child['name']}. End your reply, and you will be given its result."
+
+    description = "Give a task to a sub-agent. Use this only if the user asks for sub-agents."
+    return Tool("delegate", description, {"task": string("All that it needs to know.")}, delegate)
 
 
 async def bash(place: Workplace, arguments: Sequence[str], stdin: str = "") -> str:
@@ -184,6 +205,10 @@ def _codec(data: bytes) -> str:
     name = encoding_of(data).removesuffix("-sig")
     if name in ("utf-16", "utf-32"):
         return f"{name}-le" if data[0] == 0xFF else f"{name}-be"
+    try:
+        data.decode(name)
+    except UnicodeDecodeError:
+        return "cp1252" if name == "utf-8" else name
     return name
 
 

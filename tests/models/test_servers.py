@@ -1,0 +1,177 @@
+"""What model servers say when things go wrong, and the odd ways in which they stream."""
+
+import json
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import anyio
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sage_core.errors import SageError, Unavailable
+from sage_core.model.ollama import Ollama
+from sage_core.model.openai import OpenAI
+from tests.support.model import Call, Reply, sse
+
+both = pytest.mark.parametrize("kind", [Ollama, OpenAI])
+KEY = "dummy-key-for-tests"
+
+
+def consult(kind, url, name="m"):
+    model = kind(name, {"url": url + "/v1" * (kind is OpenAI)}, {"OPENAI_API_KEY": KEY})
+    events = []
+
+    async def reply():
+        async with model.opened():
+            await model.reply([{"role": "user", "content": "hi"}], [], events.append)
+
+    anyio.run(reply)
+    return events
+
+
+def payloads(events, kind):
+    return [event["payload"] for event in events if event["type"] == kind]
+
+
+@contextmanager
+def answering(body, content_type="text/event-stream", missing=0):
+    """A server that gives one exact body, and hangs up `missing` bytes before its stated end."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response_only(200)
+            self.send_header("Content-Type", content_type)
+            self.send_header("Content-Length", len(body.encode()) + missing)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+
+
+def chunk(finish_reason=None, **delta):
+    return sse({"choices": [{"delta": delta, "finish_reason": finish_reason}]})
+
+
+OLLAMA_START = '{"message":{"content":"Par"},"done":false}\n'
+
+
+@pytest.mark.parametrize(
+    ("kind", "body", "missing", "complaint"),
+    [
+        (Ollama, OLLAMA_START + '{"error":"out of memory"}\n', 0, "failed: out of memory"),
+        (Ollama, OLLAMA_START + '{"mess', 0, "broke off"),
+        (Ollama, OLLAMA_START, 9, "lost the connection"),
+        (Ollama, OLLAMA_START + '{"done":true,"done_reason":"length"}', 0, "ran out of room"),
+        (OpenAI, chunk(content="Par") + sse({"error": {"message": "oops"}}), 0, "failed: oops"),
+        (OpenAI, chunk(content="Par"), 0, "broke off"),
+        (OpenAI, chunk(content="Par"), 9, "lost the connection"),
+        (OpenAI, chunk("length", content="Par"), 0, "ran out of room"),
+        (OpenAI, chunk("content_filter", content="Par"), 0, "withheld"),
+    ],
+)
+def test_a_reply_that_does_not_end_well_is_a_failure(kind, body, missing, complaint):
+    with answering(body, missing=missing) as url, pytest.raises(SageError, match=complaint):
+        consult(kind, url)
+
+
+@both
+@pytest.mark.parametrize("body", ["<html>Welcome</html>\n", "[1]\n"])
+def test_another_kind_of_server_is_named_as_such(kind, body):
+    with answering(body, "text/html") as url, pytest.raises(SageError, match="check the address"):
+        consult(kind, url)
+
+
+@settings(max_examples=25)
+@given(
+    st.lists(st.dictionaries(st.text(max_size=3), st.text(max_size=5), max_size=2), max_size=3),
+    st.sampled_from(["own index", "one index", "no index", "repeated id", "interleaved"]),
+    st.integers(1, 9),
+)
+def test_fragments_of_calls_are_put_together(calls, habit, size):
+    fragments = []
+    for number, text in enumerate(map(json.dumps, calls)):
+        label = {"index": {"one index": 0, "no index": None}.get(habit, number)}
+        opening = label | {"id": f"c{number}"}
+        fragments.append((-1, opening | {"function": {"name": f"tool{number}"}}))
+        for at in range(0, len(text), size):
+            piece = {"function": {"arguments": text[at : at + size]}}
+            fragments.append((at, (opening if habit == "repeated id" else label) | piece))
+    if habit == "interleaved":
+        fragments.sort(key=lambda each: each[0])
+    body = "".join(chunk(tool_calls=[fragment]) for _, fragment in fragments)
+
+    with answering(f": keep-alive\n\n{body}data: [DONE]\n\n") as url:
+        assert payloads(consult(OpenAI, url), "tool_call") == [
+            {"id": f"c{number}", "name": f"tool{number}", "arguments": arguments}
+            for number, arguments in enumerate(calls)
+        ]
+
+
+def test_broken_arguments_are_kept_in_an_object(model):
+    model.script(Call("print_file", '{"path": '))
+    [call] = payloads(consult(OpenAI, model.url), "tool_call")
+    assert call["arguments"] == {"unparsed_arguments": '{"path": '}
+
+
+@both
+def test_a_busy_server_is_tried_again_but_not_for_ever(kind, model):
+    busy = Reply("slow down", status=429, headers={"Retry-After": "0"})
+    model.script(busy, busy, "Hello")
+    events = consult(kind, model.url)
+    assert payloads(events, "token") == [{"text": "Hello"}]
+    assert "slow down; trying again in 0 s" in payloads(events, "error")[1]["text"]
+
+    model.default = busy
+    with pytest.raises(Unavailable, match="429"):
+        consult(kind, model.url)
+    assert len(model.requests) == 3 + 5
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        Reply("tomorrow", status=429, headers={"Retry-After": "86400"}),
+        Reply("insufficient_quota", status=429),
+    ],
+)
+def test_a_wait_that_cannot_help_is_not_made(model, reply):
+    model.default = reply
+    with pytest.raises(Unavailable):
+        consult(OpenAI, model.url)
+    assert len(model.requests) == 1
+
+
+def test_the_key_is_sent_but_never_shown(model):
+    model.script(Reply(f"Incorrect key: {KEY}", status=401))
+    with pytest.raises(SageError, match=r"Incorrect key: \[key\]; check OPENAI_API_KEY"):
+        consult(OpenAI, model.url)
+    assert model.requests[0].headers["authorization"] == f"Bearer {KEY}"
+
+
+@both
+def test_a_servers_only_model_needs_no_name(kind, model):
+    model.script("Hello")
+    consult(kind, model.url, name=None)
+    assert model.requests[0].body["model"] == "scripted"
+
+
+@pytest.mark.parametrize(
+    ("host", "url"),
+    [
+        ("", "http://127.0.0.1:11434"),
+        ("0.0.0.0", "http://127.0.0.1:11434"),
+        (":8080", "http://127.0.0.1:8080"),
+        (' "box" ', "http://box:11434"),
+        ("box:1/ollama/", "http://box:1/ollama"),
+        ("https://box", "https://box"),
+        ("::1", "http://[::1]:11434"),
+        ("[::]:9", "http://[::1]:9"),
+    ],
+)
+def test_ollama_host_is_read_as_ollama_reads_it(host, url):
+    assert Ollama("m", {}, {"OLLAMA_HOST": host}).url == url
