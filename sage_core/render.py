@@ -1,12 +1,17 @@
 """Events as text for people. Every door shows a history through this module."""
 
 import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
+from sage_core.attachments import HEADING
 from sage_core.events import Event, Json
 from sage_core.text import preview, printable
 
 _TELLING = ("command", "cmd", "file_path", "path", "pattern", "query", "url", "text")
+_STEPS = ("tool_call", "tool_result", "approval")
 _STYLES = {
     "message": "1",
     "steer": "1;35",
@@ -37,41 +42,77 @@ class Piece(NamedTuple):
     text: str
     detail: str = ""
     """The rest, for a view that can fold it."""
+    id: str = ""
+    """The tool call, request or task that it is about."""
+    status: str = ""
 
     @property
     def flows(self) -> bool:
         """Whether the next piece of the same kind carries on the same line."""
         return self.kind in ("token", "thinking")
 
+    @property
+    def plain(self) -> str:
+        """The piece for a view that has nothing but words to show its status with."""
+        match self.kind:
+            case "message" if self.detail:
+                return self.text + HEADING + self.detail
+            case "tool_result" if self.status:
+                return f"{self.status}: {self.text}"
+            case "approval":
+                way = f" for `sage approve {self.id}`" if self.status == "waiting" else ""
+                return f"{preview(self.text, 200)}: {self.status}{way}"
+            case "task":
+                return f"{self.id} {self.text}"
+        return self.text
+
 
 def piece(event: Event) -> Piece | None:
     """What an event shows, or None for bookkeeping and for types that we do not know."""
     kind, payload = event["type"], event["payload"]
-    text = printable(str(payload.get("text", "")))
+
+    def field(name: str) -> str:
+        return printable(str(payload.get(name) or ""))
+
+    text = field("text")
     match kind:
+        case "token" | "thinking" | "steer" | "error":
+            return Piece(kind, text)
         case "message" if event.get("source") == "assistant":
             return Piece("token", text + "\n")
-        case "token" | "thinking" | "message" | "steer" | "error":
-            return Piece(kind, text)
+        case "message":
+            said, _, attached = text.partition(HEADING)
+            return Piece(kind, said, attached)
         case "tool_call":
             whole = json.dumps(payload.get("arguments", {}), ensure_ascii=False, indent=2)
-            return Piece(kind, call_summary(payload), printable(whole))
+            return Piece(kind, call_summary(payload), printable(whole), field("id"))
         case "tool_result":
-            mark = "failed: " if payload.get("error") else ""
-            return Piece(kind, mark + (preview(text, 100) or "(no output)"), text)
+            status = "failed" if payload.get("error") else ""
+            return Piece(kind, preview(text, 100) or "(no output)", text, field("id"), status)
         case "approval":
-            answer = payload.get("answer") or f"waiting for `sage approve {payload.get('id')}`"
-            return Piece(kind, preview(f"{payload.get('command')}", 200) + f": {answer}")
+            return Piece(kind, field("command"), "", field("id"), field("answer") or "waiting")
         case "task" if payload.get("status") not in (None, "running"):
-            state = "restarted" if payload["status"] == "queued" else payload["status"]
-            why = f": {payload['error']}" if payload.get("error") else ""
-            return Piece(kind, printable(f"{payload.get('id')} {state}{why}"))
+            status = "restarted" if payload["status"] == "queued" else field("status")
+            why = f": {field('error')}" if payload.get("error") else ""
+            return Piece(kind, status + why, "", field("id"), status)
         case "verify":
-            verdict = "passed" if payload.get("passed") else "failed"
-            return Piece(kind, preview(f"verify {verdict}: {payload.get('command')}", 200), text)
+            status = "passed" if payload.get("passed") else "failed"
+            return Piece(
+                kind, preview(f"verify {status}: {field('command')}", 200), text, "", status
+            )
         case "progress":
             return Piece(kind, f"{text} {_bar(payload.get('done'), payload.get('total'))}")
     return None
+
+
+def pieces(events: Iterable[Event]) -> Iterator[Piece]:
+    """What events show, with each run of text as one piece and an `end` after each message."""
+    shown = (Piece("end", "") if e["type"] == "message_complete" else piece(e) for e in events)
+    for (kind, flows), run in groupby(filter(None, shown), lambda each: (each.kind, each.flows)):
+        if not flows:
+            yield from run
+        elif text := "".join(each.text for each in run):
+            yield Piece(kind, text)
 
 
 def call_summary(payload: Json) -> str:
@@ -85,6 +126,20 @@ def call_summary(payload: Json) -> str:
 
 def paint(text: str, style: str | None) -> str:
     return f"\x1b[{style}m{text}\x1b[0m" if style and text else text
+
+
+def code(text: str) -> str:
+    """A line as inline code, which Markdown shows as it is."""
+    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"`{text}`" if ticks == "`" else f"{ticks} {text} {ticks}"
+
+
+def _shortened(text: str) -> str:
+    return text.rstrip() if len(text) <= 2000 else text[:2000] + "…"
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"> {line}".rstrip() for line in _shortened(text).strip().split("\n"))
 
 
 def _bar(done: object, total: object) -> str:
@@ -115,10 +170,89 @@ class Transcript:
         if shown.kind == "progress" and self._colour:
             self._open = shown.kind
             return f"{lead}\r\x1b[K{paint(shown.text, style)}"
-        text = shown.text.rstrip() if len(shown.text) <= 2000 else shown.text[:2000] + "…"
-        return lead + paint(_MARKS.get(shown.kind, "") + text, style) + "\n"
+        return lead + paint(_MARKS.get(shown.kind, "") + _shortened(shown.plain), style) + "\n"
 
     def close(self) -> str:
         """End the line that is open, if one is."""
         ending, self._open = "\n" if self._open else "", None
         return ending
+
+
+class Markdown:
+    """Turns events into Markdown that only ever grows at its end, as a buffer needs."""
+
+    def __init__(self) -> None:
+        self._last: str | None = None  # the kind of the piece before
+        self._line = ""  # the start of the line that is not yet ended
+        self._fence = ""  # what ends the code block that the model has left open
+
+    def feed(self, events: Iterable[Event]) -> str:
+        return "".join(map(self._show, pieces(events)))
+
+    def _show(self, shown: Piece) -> str:
+        kind, last = shown.kind, self._last
+        if kind == last and shown.flows:
+            return self._flow(shown)
+        if kind == "end":
+            self._last = last if last in _STEPS else last and kind
+            return self._close()
+        text = _block(shown)
+        if not text.strip() or kind == last == "progress":
+            return ""
+        gap = "\n" if last and not (last in _STEPS and kind in _STEPS) else ""
+        lead, self._last = self._close() + gap, kind
+        if shown.flows:
+            quote = "> " if kind == "thinking" else ""
+            return lead + quote + self._flow(shown._replace(text=text.lstrip("\n")))
+        return f"{lead}{text}\n"
+
+    def _flow(self, shown: Piece) -> str:
+        if shown.kind == "thinking":
+            self._line = ">"
+            return shown.text.replace("\n", "\n> ")
+        *ended, rest = (self._line + shown.text).split("\n")
+        for line in ended:
+            self._note_fence(line)
+        self._line = rest[:80]
+        return shown.text
+
+    def _note_fence(self, line: str) -> None:
+        if self._fence and line.strip().startswith(self._fence.strip()):
+            self._fence = ""
+        elif not self._fence and (found := re.match(r" *(`{3,}(?!.*`)|~{3,})", line)):
+            self._fence = found[0]
+
+    def _close(self) -> str:
+        """End the open line and code block, so that they cannot swallow what follows."""
+        self._note_fence(self._line)
+        ending = ("\n" if self._line else "") + (f"{self._fence}\n" if self._fence else "")
+        self._line = self._fence = ""
+        return ending
+
+
+def _block(shown: Piece) -> str:
+    text = shown.text
+    match shown.kind:
+        case "message" | "steer":
+            first, _, rest = text.strip().partition("\n")
+            if len(first) > 200:
+                first, rest = preview(first), text
+            heading = f"## {first}" if shown.kind == "message" else f"### » {first}"
+            quotes = (_quoted(each) for each in (rest, shown.detail) if each.strip())
+            return "\n\n".join([heading, *quotes])
+        case "tool_call":
+            name, _, argument = text.partition(" ")
+            return f"- **{name}** {code(argument)}" if argument else f"- **{name}**"
+        case "tool_result":
+            return f"  {'✗' if shown.status else '↳'} {code(text)}"
+        case "approval" if shown.status == "waiting":
+            return f"  ? needs approval: {code(preview(text, 200))}"
+        case "approval":
+            return f"  {_sign(shown)} {shown.status}: {code(preview(text, 200))}"
+        case "task" | "verify" | "error":
+            return f"{_sign(shown)} {_shortened(text)}"
+    return text
+
+
+def _sign(shown: Piece) -> str:
+    return "✓" if shown.status in ("done", "passed", "allowed") else "✗"
