@@ -1,0 +1,3 @@
+from sage_mcp.main import main
+
+main()

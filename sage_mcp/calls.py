@@ -1,0 +1,60 @@
+"""A tool call, from the client's request to its result."""
+
+from copy import copy
+from pathlib import Path
+
+import mcp_types as types
+import orjson
+
+from sage_core.caller import Caller
+from sage_core.dispatch import call_async
+from sage_core.errors import SageError, UsageError, cause, suggest
+from sage_core.events import Json
+from sage_core.text import wellformed
+from sage_mcp import replies, waiting
+from sage_mcp.client import Client, InputNeeded
+from sage_mcp.person import Person
+from sage_mcp.tools import TOOLS, admitted
+from sage_mcp.wording import for_model
+
+_MOST_EVENTS = 100
+
+
+async def call(
+    caller: Caller, client: Client, person: Person, name: str, arguments: Json
+) -> types.CallToolResult | types.InputRequiredResult:
+    """A mistake comes back as a tool error, where the model can read it."""
+    try:
+        reply = await _reply(caller, client, person, name, arguments)
+    except Exception as error:
+        match cause(error):
+            case InputNeeded() as needed:
+                return needed.result
+            case SageError() as refusal:
+                sentence = for_model(wellformed(str(refusal)))
+                text = types.TextContent(text=replies.ends(sentence, 1500))
+                return types.CallToolResult(content=[text], is_error=True)
+        raise
+    text = types.TextContent(text=orjson.dumps(reply).decode())
+    return types.CallToolResult(content=[text], structured_content=reply)
+
+
+async def _reply(caller: Caller, client: Client, person: Person, name: str, given: Json) -> Json:
+    if name not in TOOLS:
+        hint = suggest(name, list(TOOLS))
+        raise UsageError(f"there is no tool {name[:80]!r}{hint}; use one of {', '.join(TOOLS)}")
+    arguments = admitted(name, given)
+    offset = arguments.get("offset", 0) if name == "result" else arguments.pop("offset", 0)
+    if name == "spawn":
+        workdir = arguments.setdefault("workdir", ".")
+        if not (caller.agent or Path(workdir).is_absolute()):
+            caller = copy(caller)
+            caller.folder = await client.first_root() or caller.folder
+    if name == "peek":
+        limit = min(arguments.get("limit", 30), _MOST_EVENTS)
+        arguments |= {"limit": limit, "room": 8 * replies.ROOM}
+    if name == "wait":
+        answer = await waiting.wait(caller, client, person, arguments)
+    else:
+        answer = await call_async(caller, TOOLS[name].verb, arguments)
+    return replies.shape(name, {"agent": arguments.get("agent")} | answer, offset, caller.home)

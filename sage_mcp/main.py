@@ -1,0 +1,64 @@
+"""The `sage-mcp` command."""
+
+import argparse
+import sys
+
+from sage_core.caller import Caller
+from sage_core.errors import SageError, explain
+from sage_core.permissions import LEVELS
+
+_PORT = 7243
+
+
+def main() -> None:
+    options = _parser().parse_args()
+    try:
+        _serve(Caller.of_process(cap=options.max_permissions, model=True), options.http)
+    except (SageError, OSError) as error:
+        sys.exit(f"sage-mcp: {explain(error)}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="sage-mcp",
+        description="Let an MCP client spawn, watch and steer sage's agents. It speaks on stdio.",
+        epilog="`sage setup CLIENT` registers it with a client.",
+    )
+    parser.add_argument(
+        "--max-permissions",
+        choices=LEVELS,
+        default="edit",
+        help="the most that the client may grant (default: edit)",
+    )
+    parser.add_argument(
+        "--http",
+        nargs="?",
+        type=int,
+        const=_PORT,
+        metavar="PORT",
+        help=f"serve Streamable HTTP on loopback instead (default port: {_PORT}); "
+        "the bearer token is $SAGE_MCP_TOKEN, or else a new one is printed",
+    )
+    return parser
+
+
+def _serve(caller: Caller, port: int | None) -> None:
+    import anyio
+    from mcp.server.stdio import stdio_server
+
+    from sage_mcp.server import build
+
+    server = build(caller)
+
+    async def over_stdio() -> None:
+        async with stdio_server() as (reader, writer):
+            await server.run(reader, writer, server.create_initialization_options())
+
+    if port is None:
+        anyio.run(over_stdio)
+    else:
+        from sage_mcp import http
+
+        http.serve(server, port, caller.home.config().limits.message_bytes)
