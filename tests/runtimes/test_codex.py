@@ -1,0 +1,112 @@
+"""What is particular to the real Codex."""
+
+from pathlib import Path
+
+import pytest
+
+from sage_core.runtime import Unavailable
+from sage_runtimes.codex import command_request, failure
+from tests.support import vendors
+from tests.support.model import Call, Reply
+
+
+@pytest.fixture
+def codex(sage, model):
+    return vendors.connect("codex", sage, model)
+
+
+def create(sage, codex, *flags):
+    sage("create", "a", *codex.FLAGS, "--workdir", sage.cwd, *flags)
+
+
+def config(sage):
+    return Path(sage.env["HOME"], ".codex", "config.toml")
+
+
+def test_reading_is_free_but_moving_a_file_out_is_not(sage, model, codex):
+    before = config(sage).read_text()
+    (sage.cwd / "notes.txt").write_text("a needle\n")
+    create(sage, codex, "--arg=--config=model_reasoning_effort=high")
+    patch = "*** Update File: notes.txt\n*** Move to: ../moved.txt\n@@\n-a needle\n+gone\n"
+    move = Call("apply_patch", f"*** Begin Patch\n{patch}*** End Patch\n")
+    model.script(codex.run("cat notes.txt | head -n 1"), move, "Refused.")
+    (request,) = sage.ask("a", "Look, then move.")["requests"]
+    assert "a needle" in model.requests[1].news
+    assert "moved.txt" in request["command"]
+    sage.run("approve", request["id"], "--deny")
+    assert sage.finish(request["task"])["output"] == "Refused."
+    assert not (sage.root / "moved.txt").exists()
+    assert model.requests[0].body["reasoning"]["effort"] == "high"
+    assert config(sage).read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("command", "kind"),
+    [
+        ("/bin/bash -lc 'rg -n \"a b\" src | head -n 5 && ls'", "read"),
+        ("/bin/zsh -lc \"sed -n '1,20p' a.py\"", "read"),
+        ("/bin/zsh -lc \"sed -n '1,20p' -i a.py\"", "command"),
+        ("/bin/bash -lc 'cat a > b'", "command"),
+        ("/bin/bash -lc 'cat a; rm b'", "command"),
+        ("/bin/bash -lc 'cat a\nrm b'", "command"),
+        ("/bin/bash -lc 'cat \"$(rm b)\"'", "command"),
+        ("/bin/bash -lc 'rg --pre ./script a'", "command"),
+        ("/bin/bash -lc 'rg --p\"\"re ./script a'", "command"),
+        ("/bin/bash -lc 'rg a *'", "command"),
+        ("./bash -lc 'cat a'", "command"),
+    ],
+)
+def test_only_what_can_do_nothing_else_counts_as_a_read(command, kind):
+    assert command_request(command, "/work").kind == kind
+
+
+def test_a_read_names_what_it_may_reach():
+    paths = command_request("grep --file=/secret ../other", "/work").paths
+    assert {"/secret", "/work/../other"} <= set(paths)
+
+
+def test_read_only_outranks_an_earlier_level_and_the_users_settings(sage, model, codex):
+    config(sage).write_text('sandbox_mode = "danger-full-access"' + config(sage).read_text())
+    (rules := config(sage).with_name("rules")).mkdir()
+    (rules / "default.rules").write_text('prefix_rule(pattern=["touch"], decision="allow")')
+    create(sage, codex, "--permissions", "full")
+    model.script(codex.run("touch first"), "Made.", codex.run("touch second"), "Refused.")
+    sage.ask("a", "One.")
+    settings = sage.folder("a") / "runtime.json"
+    settings.write_text(settings.read_text().replace('"full"', '"read-only"'))
+    assert sage.ask("a", "Two.")["output"] == "Refused."
+    assert [path.name for path in sage.cwd.iterdir()] == ["first"]
+
+
+def test_a_reconnect_is_no_failure_but_a_rate_limit_and_a_long_prompt_are(sage, model, codex):
+    create(sage, codex)
+    model.script(Reply("oops", status=500), "In the end.", Reply("slow down", status=429))
+    assert sage.ask("a", "Hello")["output"] == "In the end."
+    assert "429" in sage.ask("a", "Again")["error"]
+    assert "1048576 characters" in sage.ask("a", "x" * 2_000_000)["error"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "outage"),
+    [
+        ("usageLimitExceeded", True),
+        ("serverOverloaded", True),
+        ({"responseTooManyFailedAttempts": {"httpStatusCode": 429}}, True),
+        ({"httpConnectionFailed": {"httpStatusCode": None}}, True),
+        ({"httpConnectionFailed": {"httpStatusCode": 404}}, False),
+        ("contextWindowExceeded", False),
+        (None, False),
+    ],
+)
+def test_which_failures_another_vendor_might_escape(kind, outage):
+    assert isinstance(failure({"message": "no", "codexErrorInfo": kind}), Unavailable) == outage
+
+
+def test_not_logged_in(sage, codex):
+    text = config(sage).read_text()
+    config(sage).write_text(
+        text.replace('env_key = "OPENAI_API_KEY"', "requires_openai_auth = true")
+    )
+    del sage.env["OPENAI_API_KEY"]
+    create(sage, codex)
+    assert "run `codex login`" in sage.ask("a", "Hello")["error"]

@@ -1,0 +1,42 @@
+"""The drop-in runtimes of docs/runtimes.md, run from the page."""
+
+import re
+
+import pytest
+
+from tests.support.conformance import PAGE
+
+MYCLI = """#!/bin/sh
+prompt=$(cat)  # so it waits for ever on a stdin that stays open
+case $prompt in *fail) echo "no good" >&2; exit 3; esac
+case $1 in
+  --json) printf '{"session": "s1"}\\n{"text": "%s (%s)"}\\n' "$prompt" "$*" ;;
+  *) printf '%s (%s)' "$prompt" "$*" ;;
+esac
+"""
+
+
+def drop_in(sage, name):
+    (source,) = re.findall(rf"(?s)\n(# runtimes/{name}\n.*?)```", PAGE.read_text())
+    assert source.count("\n") <= 20
+    (sage.home / "runtimes").mkdir(parents=True)
+    (sage.home / "runtimes" / name).write_text(source)
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "second"),
+    [
+        ("mine.sh", "one (--model tiny)", "two (--model tiny)"),
+        ("mine.py", "one (--json)", "two (--json --resume s1)"),
+    ],
+)
+def test_the_example(sage, name, first, second):
+    drop_in(sage, name)
+    assert "install mycli" in sage.run("create", "a", "--runtime", "mine", code=1).stderr
+
+    (sage.root / "bin" / "mycli").write_text(MYCLI)
+    (sage.root / "bin" / "mycli").chmod(0o755)
+    sage("create", "a", "--runtime", "mine", "--model", "tiny")
+    assert sage.ask("a", "one")["output"] == first
+    assert sage.ask("a", "two")["output"].endswith(second)
+    assert "exited with 3: no good" in sage.ask("a", "now fail")["error"]

@@ -1,0 +1,167 @@
+"""Faults that no real CLI makes on demand, from a stand-in that takes the name `claude`."""
+
+import sys
+from textwrap import dedent
+
+import pytest
+
+from tests.support.sage import until
+
+PRELUDE = """
+import json, os, signal, subprocess, sys, time
+
+def line(**fields):
+    return json.dumps(fields, ensure_ascii=False).encode() + b"\\n"
+
+def token(text):
+    delta = {"type": "text_delta", "text": text}
+    return line(type="stream_event", event={"type": "content_block_delta", "delta": delta})
+
+def result(**fields):
+    return line(**{"type": "result", "subtype": "success", "is_error": False, **fields})
+
+def write(*lines):
+    sys.stdout.buffer.write(b"".join(lines))
+    sys.stdout.flush()
+
+sys.stdin.readline()
+"""
+
+
+def install(folder, body):
+    folder.mkdir(exist_ok=True)
+    (folder / "claude").write_text(f"#!{sys.executable}{PRELUDE}{dedent(body)}")
+    (folder / "claude").chmod(0o755)
+
+
+@pytest.fixture
+def send(sage):
+    """Send a task to an agent whose CLI is this Python code."""
+
+    def send(body):
+        install(sage.root / "bin", body)
+        sage("create", "a", "--runtime", "claude-code", "--workdir", sage.cwd)
+        return sage.send("a", "go")
+
+    return send
+
+
+def outcome(sage, task):
+    task = sage.finish(task)
+    return task["status"], task["error"] or task["output"]
+
+
+def survivors(sage):
+    commands = (each.as_dict(["cmdline"])["cmdline"] or [] for each in sage.processes())
+    return [words for words in commands if "987" in words or "--print" in words]
+
+
+def test_a_line_of_20_mb(sage, send):
+    task = send("write(token('é' * 10_000_000), result())")
+    assert outcome(sage, task) == ("done", "é" * 10_000_000)
+
+
+def test_a_line_past_the_limit_is_refused_by_name(sage, send):
+    sage.configure("[limits]\nevent_bytes = 100_000\n")
+    status, error = outcome(sage, send("while True: write(b'x' * 4096)"))
+    assert status == "failed"
+    assert "event_bytes" in error
+
+
+def test_characters_split_across_reads(sage, send):
+    task = send("""
+        import fcntl, termios
+        for byte in token("é\\u2028😀"):
+            write(bytes([byte]))
+            while any(fcntl.ioctl(1, termios.FIONREAD, bytes(4))):
+                time.sleep(0.001)
+        write(result())
+    """)
+    assert outcome(sage, task) == ("done", "é\u2028😀")
+
+
+def test_banners_and_unknown_events(sage, send):
+    task = send("""
+        write(b"An update is available!\\r\\n\\n[1, 2]\\n{broken\\n\\xff\\xfe\\n", token("one"))
+        write(line(type="novelty"), line(type="assistant"), line(type="system", subtype="new"))
+        write(line(type="rate_limit_event", rate_limit_info={"status": "allowed"}), line())
+        write(token(" two half").replace(b"half", rb"\\ud83d"), result().rstrip())
+    """)
+    assert outcome(sage, task) == ("done", "one two ?")
+
+
+def test_a_flood_on_stderr(sage, send):
+    task = send("sys.stderr.write('noise\\n' * 10_000_000); write(token('heard'), result())")
+    assert outcome(sage, task) == ("done", "heard")
+    assert (sage.home / "logs" / "a.log").stat().st_size < 1_000_000
+
+
+def test_a_hang_after_the_result(sage, send):
+    task = send("""
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+        write(token("finished"), result())
+        time.sleep(987)
+    """)
+    assert outcome(sage, task) == ("done", "finished")
+    assert not survivors(sage)
+
+
+@pytest.mark.parametrize(("ending", "status"), [("result()", "done"), ("b''", "failed")])
+def test_a_background_child_that_holds_the_pipe(sage, send, ending, status):
+    task = send(f"subprocess.Popen(['sleep', '987'], start_new_session=True); write({ending})")
+    assert sage.finish(task)["status"] == status
+
+
+def test_a_wait_on_stdin_is_ended_by_closing_it(sage, send):
+    task = send("write(token('finished'), result()); sys.stdin.read(); open('closed', 'w')")
+    assert outcome(sage, task) == ("done", "finished")
+    assert (sage.cwd / "closed").exists()
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("write(result(is_error=True, result='out of tea'))", "out of tea"),
+        ("write(result(subtype='error_max_turns', is_error=True))", "error_max_turns"),
+        ("write(token('half an'))", "ended without a result"),
+        ("sys.exit('bad flag')", "exited with 1: bad flag"),
+        ("os.kill(os.getpid(), signal.SIGKILL)", "killed by signal 9"),
+    ],
+)
+def test_done_is_earned(sage, send, body, cause):
+    status, error = outcome(sage, send(body))
+    assert status == "failed"
+    assert cause in error
+
+
+def test_started_from_inside_another_agent(sage, send):
+    sage.env |= {"CLAUDECODE": "1", "CLAUDE_CODE_ENTRYPOINT": "cli", "CLAUDE_CODE_USE_BEDROCK": "1"}
+    task = send("write(token(' '.join(name for name in os.environ if 'CLAUDE' in name)), result())")
+    assert outcome(sage, task) == ("done", "CLAUDE_CODE_USE_BEDROCK")
+
+
+def test_a_path_that_lacks_the_cli(sage):
+    install(sage.root / "elsewhere", "write(token('found'), result())")
+    refusal = sage.run("create", "a", "--runtime", "claude-code", code=1).stderr
+    assert "claude is not on the PATH" in refusal
+    assert "`path` in config.toml" in refusal
+
+    sage.configure(f'path = ["{sage.root / "elsewhere"}"]')
+    sage("create", "a", "--runtime", "claude-code")
+    assert outcome(sage, sage.send("a", "go")) == ("done", "found")
+
+
+def test_a_path_that_lacks_the_node_that_the_cli_needs(sage):
+    (sage.root / "bin" / "codex").write_text("#!/usr/bin/env node\n")
+    (sage.root / "bin" / "codex").chmod(0o755)
+    assert "node is not on the PATH" in sage.run("create", "a", "-r", "codex", code=1).stderr
+
+
+def test_a_long_silence_shows_in_status(sage, send):
+    task = send("write(token('thinking')); time.sleep(987)")
+    until(lambda: sage.said("a"))
+    until(lambda: sage.agent("a")["silent"] >= 2)
+    sage.run("cancel", task)
+    assert sage.finish(task)["output"] == "thinking"
+    assert sage.agent("a")["silent"] is None
