@@ -41,10 +41,9 @@ def settings(turn: Turn) -> Json:
     server = asdict(turn.mcp) | {
         "env_vars": list(turn.agent.env),  # by name: children need keys that Codex would withhold
         "default_tools_approval_mode": "approve",
-        "required": True,
         "startup_timeout_sec": 60,
     }
-    config: Json = {"mcp_servers.sage": server}
+    config: Json = {"mcp_servers.sage": server, "mcp_optional_startup_grace_ms": 60_000}
     common = {"model": turn.agent.model, "approvalsReviewer": "user", "config": config}
     if turn.agent.permissions != "read-only":
         # "untrusted" asks about every command and edit. A sandbox would break those approved.
