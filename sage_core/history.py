@@ -105,10 +105,6 @@ def chunks(descriptor: int, start: int, end: int) -> Iterator[bytes]:
         yield chunk
 
 
-def parse(line: bytes) -> Event | None:
-    return next(iter(jsonl.parse(line)), None)
-
-
 def _forwards(descriptor: int, offset: int) -> Iterator[_Record]:
     """Each record but a half-written last one, with the offset after it."""
     for block in jsonl.blocks(chunks(descriptor, offset, os.fstat(descriptor).st_size)):
@@ -227,6 +223,7 @@ def _locked(path: Path) -> Iterator[int]:
                 return
             text = b"".join(_as_utf8(descriptor)).decode(errors="replace")
             files.write(path.resolve(), text, sync=True)
+            path.chmod(os.fstat(descriptor).st_mode)
 
 
 def _as_utf8(descriptor: int) -> Iterator[bytes]:

@@ -21,16 +21,19 @@ Damaged = Callable[[int], None]
 
 _OPENING = b'{"type"'
 _RECORD = re.compile(rb"(?<=\n)(?=\{)")
+# The first line of an event that is spread over several: it does not end in `}`.
 _UNCLOSED = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{(?:.*[^}\s])?[ \t\r]*\n")
+# A byte that is not UTF-8 is taken to be from Windows.
 _STRAY_BYTES = dict(enumerate(bytes(range(0x80, 0x100)).decode("cp1252", "replace"), 0xDC80))
 _VISIBLE = re.compile(r"[^\s\ufeff\0\x1a]")
 _FRESH_START = re.compile(r'\n|\{"type"|\Z')
+# A sound token as llayer and sage write it. Any other spelling is simply parsed.
 _TOKEN = (
     rb'\{"type":"token","source":"assistant","payload":\{"text":"'
-    rb'[ !#-\[\]-\xff]*+(?:\\["\\nrt][ !#-\[\]-\xff]*+)*+'
+    rb'[ !#-\[\]-\xff]*+(?:\\["\\nrt][ !#-\[\]-\xff]*+)*'
     rb'"\}(?:\}|(?:,"task":"[\w-]*+")?,"ts":\d++\.\d++\})\r?\n'
 )
-_TOKENS = re.compile(b"%s(?:%s)*+" % (_TOKEN, _TOKEN))
+_TOKENS = re.compile(b"%s(?:%s)*" % (_TOKEN, _TOKEN))
 
 
 class Parser:

@@ -17,7 +17,9 @@ from sage_core.model.reducer import Limits, Reducer
 
 FIRST_TAIL = 32 << 10
 STRETCH = 4 << 20
+"""How much of a stream is held at once."""
 
+# These only find candidates, which are then parsed.
 _SYSTEM = re.compile(rb'message"(?!, ?"source": ?"(?:user|assistant)")')
 _ASKING = re.compile(rb'message"|steer"')
 

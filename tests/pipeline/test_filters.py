@@ -15,7 +15,9 @@ from sage_core.events import (
     tool_result,
     usage,
 )
+from tests.support import vendors
 from tests.support.histories import SAVED, compact
+from tests.support.model import Reply
 
 LLAYER = [
     message("Be brief.", "system"),
@@ -156,6 +158,22 @@ def test_print_debug_shows_the_rest(shell):
         "[user] Fix it\n[thinking] Let me see.\nLooking.\n[tool_call] Read a.py\n"
         "[tool_result] x = 1\nFixed.\n[task] t-1 done\n"
     )
+
+
+@pytest.fixture
+def claude(sage, model):
+    return vendors.connect("claude-code", sage, model)
+
+
+def test_the_filters_read_what_claude_code_did(shell, sage, model, claude):
+    sage("create", "c", *claude.FLAGS, "--workdir", sage.cwd)
+    model.script(Reply("Writing.", claude.write(sage.cwd / "a.txt", "hi")), "Written.")
+    sage.ask("c", "Make a file")
+    saved = (sage.folder("c") / "history.jsonl").read_bytes()
+    assert shell("ll-print", saved)[0].split() == ["Writing.", "Written."]
+    assert "[tool_call] Write " in shell("ll-print --debug", saved)[0]
+    roles = [each["role"] for each in json.loads(shell("ll-context --format openai", saved)[0])]
+    assert roles == ["user", "assistant", "tool", "assistant"]
 
 
 def test_print_shows_each_token_as_it_comes(sage):

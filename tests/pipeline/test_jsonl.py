@@ -73,6 +73,7 @@ def test_small_faults_are_mended():
 def test_an_agents_history_reads_and_grows_after_it_was_saved_again(way, tmp_path):
     path = tmp_path / "history.jsonl"
     path.write_bytes(SAVED[way](EVENTS))
+    path.chmod(0o600)
     newest = history.read(path, None, 99)
     assert newest.events == history.read(path, history.START, 99).events == EVENTS
 
@@ -81,6 +82,7 @@ def test_an_agents_history_reads_and_grows_after_it_was_saved_again(way, tmp_pat
     assert (unstamped(after), after.reset) == ([message("more")], False)
     assert unstamped(history.read(path, None, 99)) == [*EVENTS, message("more")]
     assert b"\0" not in path.read_bytes()
+    assert path.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_half_written_line_is_held_back_until_it_is_whole(tmp_path):
