@@ -55,6 +55,7 @@ def merge(cli: Invocation) -> int:
         elif answer["status"] == "merged":
             how = f"as {answer['commit'][:12]}" if answer["commit"] else "uncommitted"
             show.note(f"merged into {answer['into']}, {how}")
+            show.note(f"`git show {answer['before'][:12]}:PATH` gives a file as it was before")
         else:
             show.note(f"{name} has nothing new to merge")
         _mention_skipped(answer)

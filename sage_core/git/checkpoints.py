@@ -36,6 +36,7 @@ def restore(workdir: Path, commit: str, present: str) -> list[str]:
     """Bring back the files of a checkpoint. `present` is one that was taken just now."""
     repo = require(workdir)
     paths = snapshots.restore(repo, present, repo.tree_of(commit))
+    workdir.mkdir(parents=True, exist_ok=True)
     if repo.resolve(base_ref(repo)):
         repo.run("update-ref", base_ref(repo), noted(repo, commit, "Base") or commit)
     return _shown(repo, workdir, paths)

@@ -4,6 +4,7 @@ The merge is worked out in memory from three snapshots, so a conflict changes no
 worktree's base then moves up, which is what lets the next merge bring only what is new.
 """
 
+import re
 from pathlib import Path
 from typing import Literal, TypedDict
 
@@ -15,6 +16,7 @@ from sage_core.git.snapshots import Change
 from sage_core.git.worktrees import combine
 from sage_core.text import wellformed
 
+_MARKER = r"^(<{7}|>{7}) [0-9a-f]+\^\{/"
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -25,6 +27,8 @@ class Outcome(TypedDict):
     skipped: list[str]
     """Changed, but not carried: submodules, other repositories and very large new files."""
     commit: str | None
+    before: str | None
+    """A snapshot of the files as the merge found them, kept as long as the worktree."""
 
 
 def merge(record: Json, message: str | None = None) -> Outcome:
@@ -36,7 +40,7 @@ def merge(record: Json, message: str | None = None) -> Outcome:
         ours = snapshots.take(origin).tree
         merged, conflicts = combine(origin, record["base"], ours, theirs)
         if conflicts := conflicts or _still_marked(origin, record["base"], theirs):
-            return _outcome([], conflicts, skipped, None)
+            return _outcome([], conflicts, skipped)
         edits = snapshots.changes(origin, ours, merged)
         snapshots.refuse_obstacles(origin, edits)
         plan = _plan_commit(origin, record["base"], theirs) if message else None
@@ -49,8 +53,9 @@ def merge(record: Json, message: str | None = None) -> Outcome:
             _roll_back(origin, record)
             raise
         origin.run("update-ref", "-d", record["journal"])
-        origin.run("update-ref", record["base"], origin.commit(theirs, "merged\n"))
-    return _outcome(edits, [], skipped, commit)
+        base = origin.commit(theirs, "merged\n", record["base"], before)
+        origin.run("update-ref", record["base"], base)
+    return _outcome(edits, [], skipped, commit, before)
 
 
 def hand_back(record: Json) -> None:
@@ -63,7 +68,8 @@ def hand_back(record: Json) -> None:
         ours = snapshots.take(origin).tree
         merged, _ = combine(origin, record["base"], ours, theirs)
         snapshots.restore(repo, theirs, merged)
-        origin.run("update-ref", record["base"], origin.commit(ours, "handed back\n"))
+        base = origin.commit(ours, "handed back\n", record["base"])
+        origin.run("update-ref", record["base"], base)
 
 
 def _roll_back(origin: Repo, record: Json) -> None:
@@ -78,8 +84,12 @@ def _roll_back(origin: Repo, record: Json) -> None:
 
 def _still_marked(repo: Repo, base: str, theirs: str) -> list[str]:
     """The files where the markers of a conflict that was handed back are still there."""
-    args = ("diff-tree", "-r", "-z", "--name-only", "-G^(<{7}|>{7}) [0-9a-f]{40,}", base, theirs)
-    return fields(repo.run(*args, "--"))
+    args = ("diff-tree", "-r", "-z", "--name-only", f"-G{_MARKER}", base, theirs, "--")
+    return [
+        path
+        for path in fields(repo.run(*args))  # where they came or went
+        if re.search(_MARKER, line(repo.run("show", f"{theirs}:{path}", ok=(0, 128))), re.M)
+    ]
 
 
 def _plan_commit(origin: Repo, base: str, theirs: str) -> tuple[str, list[Change]] | None:
@@ -118,7 +128,11 @@ def _commit(origin: Repo, tree: str, restaging: list[Change], message: str) -> s
 
 
 def _outcome(
-    edits: list[Change], conflicts: list[str], skipped: list[str], commit: str | None
+    edits: list[Change],
+    conflicts: list[str],
+    skipped: list[str],
+    commit: str | None = None,
+    before: str | None = None,
 ) -> Outcome:
     return {
         "status": "conflict" if conflicts else "merged" if edits or commit else "unchanged",
@@ -126,4 +140,5 @@ def _outcome(
         "conflicts": [wellformed(path) for path in conflicts],
         "skipped": [wellformed(path) for path in skipped],
         "commit": commit,
+        "before": before,
     }

@@ -39,10 +39,25 @@ class Repo(NamedTuple):
         ok: tuple[int, ...] = (0,),
     ) -> bytes:
         """What git prints. With `index` it uses that file in place of the user's."""
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("GIT_") or re.match(_USERS_OWN, name)
+        }
         private = {"GIT_INDEX_FILE": str(index)} if index else {}
-        done = _git(self.root, args, stdin, {**private, **(env or {})}, hooks)
+        settings = [] if hooks else [flag for setting in _QUIET for flag in ("-c", setting)]
+        try:
+            done = subprocess.run(
+                ["git", "-C", self.root, *settings, *args],
+                input=stdin,
+                env={**inherited, **private, **(env or {})},
+                capture_output=True,
+            )
+        except FileNotFoundError:
+            raise SageError("git is not on the PATH; install version 2.38 or later") from None
         if done.returncode not in ok:
-            raise _failure(self.root, done)
+            said = printable((done.stderr or done.stdout)[-2000:].decode(errors="replace")).strip()
+            raise SageError(f"git failed in {self.root}: {said or f'exit {done.returncode}'}")
         return done.stdout
 
     def resolve(self, revision: str) -> str | None:
@@ -69,28 +84,32 @@ class Repo(NamedTuple):
         return {path.removeprefix("./") for path in fields(found)}
 
 
-def find(folder: Path) -> Repo | None:
+def require(folder: Path) -> Repo:
     """The checkout that holds a folder. A folder that it ignores is not part of it."""
     folder = folder.resolve()
-    root = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
-    if root is None or not folder.is_dir():
-        return None
-    if root == Path.home().resolve() != folder:  # dotfiles: a snapshot would take the whole home
-        return None
-    done = _git(root, ("rev-parse", "--absolute-git-dir", "--git-common-dir"), b"", {}, False)
-    if done.returncode:
-        raise _failure(root, done)
-    git_dir, common_dir = line(done.stdout).split("\n")
-    repo = Repo(root, Path(git_dir), (root / common_dir).resolve())
-    return None if folder != root and repo.ignored([str(folder.relative_to(root))]) else repo
-
-
-def require(folder: Path) -> Repo:
-    if repo := find(folder):
-        return repo
     if not folder.is_dir():
         raise SageError(f"the folder {folder} is gone; put it back, or remove the agent")
-    raise SageError(f"{folder} is not in a git repository; run `git init` there first")
+    outside = SageError(f"{folder} is not in a git repository; run `git init` there first")
+    if not any((each / ".git").exists() for each in (folder, *folder.parents)):
+        raise outside
+    asked = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
+    places = line(Repo(folder, folder, folder).run("rev-parse", *asked))
+    if not places.startswith("/"):  # an old git repeats the option that it does not know
+        raise SageError("this git is too old; install version 2.38 or later")
+    repo = Repo(*map(Path, re.split(r"\n(?=/)", places)))
+    if folder != repo.root:
+        dotfiles = repo.root == Path.home().resolve()  # a snapshot would take the whole home
+        if dotfiles or repo.ignored([os.path.relpath(folder, repo.root)]):
+            raise outside
+    return repo
+
+
+def find(folder: Path) -> Repo | None:
+    """Like `require`, for those who can do without. Git may be missing, or distrust the folder."""
+    try:
+        return require(folder)
+    except SageError:
+        return None
 
 
 def locked(folder: Path) -> AbstractContextManager[int]:
@@ -122,24 +141,3 @@ def listed(paths: Iterable[str]) -> str:
     """A few paths, for a sentence."""
     names = [printable(os.fsencode(path).decode(errors="replace")) for path in sorted(paths)]
     return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if names[8:] else "")
-
-
-def _git(
-    cwd: Path, args: Iterable[str | Path], stdin: bytes, env: Mapping[str, str], hooks: bool
-) -> subprocess.CompletedProcess[bytes]:
-    inherited = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.startswith("GIT_") or re.match(_USERS_OWN, name)
-    }
-    settings = [] if hooks else [flag for setting in _QUIET for flag in ("-c", setting)]
-    argv = ["git", "-C", cwd, *settings, *args]
-    try:
-        return subprocess.run(argv, input=stdin, env={**inherited, **env}, capture_output=True)
-    except FileNotFoundError:
-        raise SageError("git is not on the PATH; install it, version 2.38 or later") from None
-
-
-def _failure(root: Path, done: subprocess.CompletedProcess[bytes]) -> SageError:
-    said = printable((done.stderr or done.stdout)[-2000:].decode(errors="replace")).strip()
-    return SageError(f"git failed in {root}: {said or f'exit {done.returncode}'}")

@@ -123,7 +123,7 @@ def restore(repo: Repo, old: str, new: str) -> list[str]:
 
 def refuse_obstacles(repo: Repo, edits: list[Change]) -> None:
     """Fail if a change would overwrite something that no snapshot holds."""
-    leaving = {repo.root / each.path for each in edits if each.new.mode == ABSENT}
+    leaving = {_version(repo.root / each.path) for each in edits if each.new.mode == ABSENT}
     found: set[Path] = set()
     for path, old, new in edits:
         if old.mode != ABSENT:
@@ -136,8 +136,9 @@ def refuse_obstacles(repo: Repo, edits: list[Change]) -> None:
             found.update(filter(_is_leaf, target.rglob("*")))
         elif not target.is_file() or line(repo.run("hash-object", "--", path)) != new.id:
             found.add(target)
-    if found := found - leaving:
-        names = listed(str(each.relative_to(repo.root)) for each in found)
+    # Not by name: some file systems ignore case.
+    if staying := [each for each in found if _version(each) not in leaving]:
+        names = listed(str(each.relative_to(repo.root)) for each in staying)
         raise SageError(f"nothing was changed, as ignored files are in the way; move {names}")
 
 
@@ -179,7 +180,7 @@ def _fits(path: Path) -> bool:
 
 def _version(path: Path) -> str:
     with suppress(FileNotFoundError):
-        found = path.stat()
+        found = path.lstat()
         return f"{found.st_ino}.{found.st_mtime_ns}.{found.st_size}"
     return "none"
 

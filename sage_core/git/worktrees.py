@@ -119,7 +119,9 @@ def work(record: Json) -> Snapshot:
 def combine(repo: Repo, base: str, ours: str, theirs: str) -> tuple[str, list[str]]:
     """The three-way merge of trees, made in memory, and the paths where it has conflicts."""
     root = repo.commit(repo.tree_of(base), "base\n")
-    sides = [repo.commit(tree, side, root) for tree, side in [(ours, "ours"), (theirs, "theirs")]]
+    # Git labels conflict markers with these spellings of the two commits.
+    trees = {"others": ours, "agent": theirs}
+    sides = [f"{repo.commit(tree, side, root)}^{{/{side}}}" for side, tree in trees.items()]
     args = ("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides)
     output = fields(repo.run(*args, ok=(0, 1, 128, 129)))
     if not output:

@@ -62,8 +62,9 @@ def merge(
     if not (record := folder.settings().worktree):
         raise SageError(f"{agent} has no worktree, so its changes are in place; see `sage diff`")
     if commit and not (message or "").strip():
-        task = _latest(folder)
-        message = (task and task.record().get("text")) or f"Merge the work of {agent}"
+        asked = (task.get("text") or "" for task in _latest_first(folder))
+        own = (text for text in asked if not text.startswith(_RESOLVE[:40]))
+        message = next(own, "") or f"Merge the work of {agent}"
     caller.check_grants(Rights("edit", ["git commit"] if message else []), "that merge")
     outcome, handed = merges.merge(record, message), None
     if outcome["conflicts"] and resolve:
@@ -90,12 +91,15 @@ def _changes(folder: Folder) -> tuple[Diff, list[str]]:
             f"{folder.name} does not work in a git repository, so there is nothing to compare "
             f"with; `sage peek {folder.name}` lists the files that it wrote"
         )
-    found, task = repo.require(Path(settings.workdir)), _latest(folder)
+    found = repo.require(Path(settings.workdir))
     now = snapshots.take(found, folder / "run").tree
-    since = task and task.record().get("checkpoint")
+    since = next((task["checkpoint"] for task in _latest_first(folder) if "checkpoint" in task), "")
     return Diff(found, found.tree_of(since) if since else now, now), []
 
 
-def _latest(folder: Folder) -> Task | None:
-    started = {task: task.record().get("started_at") or 0 for task in Task.all_of(folder)}
-    return max(started, key=started.__getitem__, default=None)
+def _latest_first(folder: Folder) -> list[Json]:
+    """The records of the tasks that have started."""
+    started = (
+        record for task in Task.all_of(folder) if (record := task.record()).get("started_at")
+    )
+    return sorted(started, key=lambda record: record["started_at"], reverse=True)

@@ -4,6 +4,8 @@ import shutil
 from pathlib import Path
 from typing import Annotated
 
+from sage_core import events
+from sage_core import history as log
 from sage_core.caller import Caller
 from sage_core.errors import SageError, UsageError
 from sage_core.events import Json
@@ -17,6 +19,7 @@ from sage_core.verbs.arguments import AgentName
 from sage_core.verbs.create import establish
 
 _INHERITED = ("instructions.md", "steer.md", "handler.sh")
+_MOVED = "Your files have been copied from {old} to {new}. From now on, work only in the copy."
 
 
 def history(caller: Caller, *, agent: AgentName) -> Json:
@@ -87,10 +90,11 @@ def fork(
             if (folder / part).exists():
                 shutil.copytree(folder / part, draft / part, symlinks=True, dirs_exist_ok=True)
 
-    settings = settings._replace(workdir=source, model=model or settings.model)
-    new = establish(
-        caller, name, settings, furnish, isolated=bool(checkpoint), checkpoint=checkpoint
-    )
+    wanted = settings._replace(workdir=source, model=model or settings.model)
+    new = establish(caller, name, wanted, furnish, isolated=bool(checkpoint), checkpoint=checkpoint)
+    if (workdir := new.settings().workdir) != settings.workdir:  # it remembers the old paths
+        moved = _MOVED.format(old=settings.workdir, new=workdir)
+        log.append(new.history, [events.message(moved, "system")])
     if checkpoint:
         checkpoints.share(Path(source), agent, name)
     entry = {"from": caller.name, "agent": name, "text": f"from {agent}, on {settings.runtime}"}

@@ -59,6 +59,13 @@ def test_there_is_none_outside_a_repository(repo, tmp_path, monkeypatch):
     assert checkpoints.take(repo.root / "src", "agent", tmp_path / "cache") is None
 
 
+def test_a_stray_git_folder_is_no_repository(repo, tmp_path):
+    (repo.root / "src/.git").mkdir()
+    assert "poem.txt" in held(repo, checkpoints.take(repo.root / "src", "a", tmp_path / "cache"))
+    (tmp_path / ".git").mkdir()
+    assert checkpoints.take(tmp_path, "a", tmp_path / "cache") is None
+
+
 def test_before_the_first_commit(tmp_path):
     repo = Checkout.new(tmp_path / "new", commit=False)
     assert "poem.txt" in held(repo, take(repo))

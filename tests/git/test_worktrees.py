@@ -192,6 +192,42 @@ def test_an_agents_reset_does_not_undo_the_users_edits(repo):
     assert merges.merge(record)["status"] == "unchanged"
 
 
+def test_what_a_merge_replaced_can_be_had_back(repo):
+    repo.make_dirty()
+    record, tree = add(repo)
+    tree.write({"notes.txt": None})
+    before = merges.merge(record)["before"]
+    merges.merge(record)
+    repo.git("gc", "-q", "--prune=now")
+    assert repo.git("show", f"{before}:notes.txt") == "mine"
+
+
+def test_the_users_own_conflict_markers_are_only_text(repo):
+    marked = f"<<<<<<< HEAD\na\n=======\nb\n>>>>>>> {'f' * 40}\n"
+    repo.write({"resolve-me": marked})
+    record, tree = add(repo)
+    tree.write({"resolve-me": "a\n", "fixture": marked * 9})
+    assert merges.merge(record)["files"] == ["fixture", "resolve-me"]
+
+
+def test_a_sparse_checkout(repo):
+    repo.write({"docs/far": "1"})
+    repo.commit()
+    repo.git("sparse-checkout", "set", "--sparse-index", "src")
+    record, tree = add(repo)
+    tree.write({"src/app.py": "2", "beyond/new": ""})
+    assert merges.merge(record, "Edit")["files"] == ["beyond/new", "src/app.py"]
+    assert (repo.git("show", "HEAD:docs/far"), repo.git("status", "--short")) == ("1", "")
+
+
+def test_line_ends_are_as_git_would_check_them_out(repo):
+    repo.write({".gitattributes": "*.bat text eol=crlf\n", "run.bat": "a\r\n"})
+    record, tree = add(repo)
+    tree.write({"run.bat": "a\r\nb\r\n"})
+    merges.merge(record)
+    assert (repo.root / "run.bat").read_bytes() == b"a\r\nb\r\n"
+
+
 def test_a_file_that_the_agent_only_stopped_tracking_is_not_deleted(repo):
     record, tree = add(repo)
     tree.write({".gitignore": "poem.txt\n"})
