@@ -48,4 +48,4 @@ def _text(event: Event, piece: render.Piece, debug: bool, continues: bool) -> st
     if kind == "token" or (kind == "thinking" and continues):
         return piece.text
     label = printable(str(source if kind == "message" else kind))
-    return f"[{label}] {piece.text}" + ("" if piece.flows else "\n")
+    return f"[{label}] {piece.plain}" + ("" if piece.flows else "\n")
