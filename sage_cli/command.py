@@ -22,6 +22,7 @@ _ALIASES = {
     "limit": ["-n", "--lines"],
     "args": ["--arg"],
     "options": ["--option"],
+    "attachments": ["--attach"],
 }
 _LITERAL = "\0"
 """Marks a word that only looks like a flag. No real argument can hold it."""
@@ -153,6 +154,8 @@ def _parsing(argument: dispatch.Argument) -> dict[str, Any]:
         return {"action": action, "default": None}
     if origin is Literal:
         return {"choices": get_args(shape), "metavar": "|".join(get_args(shape))}
+    if argument.name == "attachments":
+        return {"action": "append", "type": values.attachment, "metavar": "FILE"}
     if origin is list:
         return {"action": "append", "metavar": "ONE"}
     if origin is dict:
@@ -186,7 +189,8 @@ def _place_words(parser: _Parser, slots: list[str], options: argparse.Namespace)
         value = getattr(options, name, None)
         if value is None and words:
             taken = len(words) if "..." in slot else 1
-            value = words[:taken] if name.endswith("s") else " ".join(words[:taken])
+            is_list = "..." in slot and name != "text"
+            value = words[:taken] if is_list else " ".join(words[:taken])
             del words[:taken]
         if value is None and not slot.startswith("["):
             parser.error(f"{name.upper()} is missing")

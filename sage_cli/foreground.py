@@ -16,7 +16,7 @@ from sage_core.store import views
 from sage_core.store.task import FINAL, Task
 from sage_core.text import printable
 
-_FOR_THE_TASK = ("text", "verify", "retries", "after", "timeout", "key")
+_FOR_THE_TASK = ("text", "verify", "retries", "after", "timeout", "key", "attachments")
 _ANSWERS = {"y": {}, "a": {"always": True}, "n": {"allow": False}}
 
 

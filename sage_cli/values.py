@@ -47,3 +47,7 @@ def setting(typed: str) -> tuple[str, object]:
         return key, json.loads(value)
     except ValueError:
         return key, value
+
+
+def attachment(typed: str) -> dict[str, str]:
+    return {"path": os.path.abspath(typed)}

@@ -60,14 +60,17 @@ class Verb(NamedTuple):
 def describe(name: str) -> Verb:
     if name not in VERBS:
         raise UsageError(f"there is no operation {name!r}; use one of {', '.join(VERBS)}")
-    function = getattr(importlib.import_module(f"sage_core.verbs.{VERBS[name]}"), name)
+    return verb_of(getattr(importlib.import_module(f"sage_core.verbs.{VERBS[name]}"), name))
+
+
+def verb_of(function: Callable[..., Any]) -> Verb:
     defaults = function.__kwdefaults__ or {}
     arguments = [
         Argument(key, get_args(hint)[0], get_args(hint)[1], key not in defaults, defaults.get(key))
         for key, hint in function.__annotations__.items()
         if key not in ("caller", "return")
     ]
-    return Verb(name, function.__doc__.partition("\n")[0], arguments, function)
+    return Verb(function.__name__, (function.__doc__ or "").partition("\n")[0], arguments, function)
 
 
 def call(caller: Caller, name: str, arguments: Json) -> Json:
@@ -78,7 +81,7 @@ def call(caller: Caller, name: str, arguments: Json) -> Json:
 
         return anyio.run(call_async, caller, name, arguments)
     try:
-        return dict(verb.function(caller, **_admitted(caller, verb, arguments)))
+        return dict(verb.function(caller, **admitted(caller, verb, arguments)))
     except OSError as error:
         raise SageError(explain(error)) from error
 
@@ -98,12 +101,13 @@ async def call_async(caller: Caller, name: str, arguments: Json) -> Json:
         blocking = partial(call, caller, name, arguments)
         return await anyio.to_thread.run_sync(blocking, abandon_on_cancel=True)
     try:
-        return dict(await verb.function(caller, **_admitted(caller, verb, arguments)))
+        return dict(await verb.function(caller, **admitted(caller, verb, arguments)))
     except (OSError, ExceptionGroup) as error:
         raise SageError(explain(error)) from error
 
 
-def _admitted(caller: Caller, verb: Verb, arguments: Json) -> Json:
+def admitted(caller: Caller, verb: Verb, arguments: Json) -> Json:
+    """The arguments for a verb's function, if they fit it and the caller may make this call."""
     known = {each.name: each.shape for each in verb.arguments}
     given = {key: value for key, value in arguments.items() if value is not None}
     for key in given.keys() - known.keys():

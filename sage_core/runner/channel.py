@@ -72,6 +72,7 @@ class EngineChannel:
         while not self.unread:
             await self._steered.wait()
             self._steered = anyio.Event()
+        await anyio.lowlevel.checkpoint_if_cancelled()  # a steer taken now would never be sent
         text = self.unread.popleft()
         self.emit(event("steer", "user", text=text))
         return text

@@ -4,7 +4,6 @@ Each writes down what it wants and the runner carries it out, so that the wish o
 made it. They block until it is done.
 """
 
-import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -92,6 +91,8 @@ def retire_descendants(folder: Folder) -> None:
 
 def finish_restart(folder: Folder) -> None:
     """A hard steer's last steps, once the agent's task is back in the queue."""
+    import shutil
+
     retire_descendants(folder)
     for each in (folder, *folder.descendants()):
         shutil.rmtree(each / "keys", ignore_errors=True)

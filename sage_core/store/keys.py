@@ -27,8 +27,18 @@ def held(sender: Folder, scope: str, key: str | None) -> Iterator[Key]:
     if key is None:
         yield Key()
         return
+    path = _path(sender, scope, key)
+    with files.locked(path.with_suffix(".lock")):
+        yield Key(path)
+
+
+def earlier(sender: Folder, scope: str, key: str) -> Json:
+    """What a key has been used for, if anything. It writes nothing."""
+    return Key(_path(sender, scope, key)).earlier
+
+
+def _path(sender: Folder, scope: str, key: str) -> Path:
     import hashlib
 
     digest = hashlib.sha256(f"{scope}\0{key}".encode()).hexdigest()[:32]
-    with files.locked(sender / f"keys/{digest}.lock"):
-        yield Key(sender / f"keys/{digest}.json")
+    return sender / f"keys/{digest}.json"

@@ -8,17 +8,18 @@ from pathlib import Path
 from typing import Annotated
 
 from sage_core import catalog, files
+from sage_core.attachments import added
 from sage_core.caller import Caller
 from sage_core.config import Config
 from sage_core.errors import SageError, UsageError, suggest
 from sage_core.events import Json
-from sage_core.git import repo, worktrees
+from sage_core.git import repo, venvs, worktrees
 from sage_core.permissions import LEVELS, Level, Rights, parts
 from sage_core.store import bell, control, keys, roster, runners, views
 from sage_core.store.home import Folder, check_name
 from sage_core.store.settings import Settings
 from sage_core.verbs import send
-from sage_core.verbs.arguments import After, Key, Retries, Timeout, Verify
+from sage_core.verbs.arguments import After, Attachments, Key, Retries, Timeout, Verify
 
 _HANDLER = """\
 # $1 is the message as JSON: {id, from, payload: {text}, ts}. Its text is also on stdin.
@@ -28,8 +29,6 @@ handle_message() {
   cat
 }
 """
-_RUN_COMMANDS = ("args", "options", "filter", "cluster")
-"""Settings that amount to running any command."""
 
 
 def create(
@@ -58,18 +57,21 @@ def create(
     after: After = None,
     timeout: Timeout = None,
     key: Key = None,
+    attachments: Attachments = None,
 ) -> Json:
     """Make an agent, and give it a first task if there is a text."""
     given = {field: value for field, value in locals().items() if value not in (None, [], {})}
     home, config = caller.home, caller.home.config()
-    for field in given.keys() & _RUN_COMMANDS:
-        caller.check_grants(Rights("full"), f"the setting {field}")
-    if text is None and (verify or after or timeout):
-        raise UsageError("verify, after and timeout belong to a task; give a text as well")
-    message = None if text is None else send.compose(caller, text, verify, retries, after, timeout)
+    if text is None and (verify or after or timeout or attachments):
+        raise UsageError("verify, after, timeout and attachments are a task's; give a text as well")
     chosen = _preset(config, preset) | given
     settings = _settings(caller, config, chosen)
     isolated = worktree or _preset(config, preset).get("worktree", False)
+    _check_commands(caller, given, settings.runtime)
+    if text and attachments:
+        source = settings.workdir or (str(caller.folder) if isolated else "")
+        text = added(text, attachments, caller.folder, settings._replace(workdir=source))
+    message = None if text is None else send.compose(caller, text, verify, retries, after, timeout)
 
     def furnish(draft: Path) -> None:
         files.write(draft / "instructions.md", chosen.get("instructions", ""))
@@ -158,6 +160,8 @@ def _settings(caller: Caller, config: Config, chosen: Json) -> Settings:
     workdir = _workdir(caller, chosen["workdir"]) if "workdir" in chosen else ""
     inside = above and workdir and Path(workdir).is_relative_to(above.workdir)
     fields: Json = {"allow": [], "args": [], "options": {}, "permissions": level}
+    if above and caller.agent:  # or delegating would be a way round the filter
+        fields["filter"] = above.filter
     fields |= {field: chosen[field] for field in Settings._fields if field in chosen}
     fields |= {
         "runtime": chosen.get("runtime") or catalog.default(home, config),
@@ -175,6 +179,14 @@ def _settings(caller: Caller, config: Config, chosen: Json) -> Settings:
             )
     caller.check_grants(settings.rights, "that agent")
     return settings
+
+
+def _check_commands(caller: Caller, given: Json, runtime: str) -> None:
+    """Some settings amount to running any command. An agent may still pass on its own."""
+    own = caller.own.settings()._asdict() if caller.own else {}
+    for field in given.keys() & ("args", "options", "filter", "cluster"):
+        if (given[field], runtime) != (own.get(field), own.get("runtime")):
+            caller.check_grants(Rights("full"), f"the setting {field}")
 
 
 def _workdir(caller: Caller, given: str) -> str:
@@ -207,6 +219,8 @@ def _check_runs(folder: Folder, draft: Path, settings: Settings, config: Config)
                 await process.capture(["bash", "-c", config.worktree_setup], cwd=workdir, env=env)
             except SageError as error:
                 raise SageError(f"worktree_setup in config.toml failed: {error}") from error
+        if settings.worktree:
+            venvs.layer(settings.worktree)
         if not settings.cluster:
             site = perform.Site(home, config, workdir, draft / "state", mark="")
             await perform.prepare(runtime, folder.name, settings, site)

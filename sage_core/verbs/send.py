@@ -10,7 +10,7 @@ from sage_core.events import Json
 from sage_core.store import inbox, keys, runners, views
 from sage_core.store.home import Folder
 from sage_core.store.task import Task, new_id, now
-from sage_core.verbs.arguments import After, AgentName, Key, Retries, Timeout, Verify
+from sage_core.verbs.arguments import After, AgentName, Attachments, Key, Retries, Timeout, Verify
 
 RETRIES = 2
 
@@ -25,20 +25,26 @@ def send(
     after: After = None,
     timeout: Timeout = None,
     key: Key = None,
+    attachments: Attachments = None,
     as_payload: Annotated[bool, "If the text is a JSON object, make that the payload."] = False,
 ) -> Json:
     """Queue a task for an agent, and return at once."""
     home = caller.home
+    folder = home.find(agent)
+    settings = folder and folder.settings()  # damage is told to the sender, not left to the task
+    if attachments and settings:
+        from sage_core.attachments import added
+
+        text = added(text, attachments, caller.folder, settings)
     message = compose(caller, text, verify, retries, after, timeout)
     if as_payload:
         with suppress(ValueError, RecursionError):
             if (payload := json.loads(text)) and isinstance(payload, dict):
                 message["payload"] = payload
-    if not (folder := home.find(agent)):  # the dispatcher lets only the person's name through
+    if not folder:  # the dispatcher lets only the person's name through
         with (mailbox := home.mailbox(None)).lock():
             task = inbox.post(mailbox, message)
         return views.task(task)
-    folder.settings()  # damage is reported to the sender, not left to fail the task
     with keys.held(home.mailbox(caller.agent), agent, key) as reservation:
         return views.task(deliver(caller, folder, message, reservation))
 
