@@ -1,0 +1,152 @@
+"""Dropping a file sends a message."""
+
+import json
+import os
+
+import pytest
+
+from tests.support.sage import until
+
+SAVED_AS = {
+    "plain": lambda text: text.encode(),
+    "BOM and CRLF": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 without a BOM": lambda text: text.encode("utf-16-be"),
+    "Windows-1252": lambda text: text.encode("cp1252"),
+}
+
+
+def drop(sage, name, data, age=60):
+    """Put a file in the inbox as if it had been there for a while."""
+    path = sage.root / "dropped"
+    path.write_bytes(data.encode() if isinstance(data, str) else data)
+    os.utime(path, (when := path.stat().st_mtime - age, when))
+    path.rename(sage.folder("w") / "inbox" / name)
+
+
+def outputs(sage):
+    sage("wait", "w")
+    return [sage("result", task["id"])["output"] for task in sage("tasks")["tasks"]]
+
+
+def test_each_form_of_message_runs_in_order_and_before_a_later_send(sage):
+    sage("create", "w")
+    drop(sage, "z.json", '{"payload": {"text": "one"}}', age=50)
+    drop(sage, "y.JSON", '{"id": "mine", "from": "cron", "text": "two"}', age=40)
+    drop(sage, "x.txt", "three", age=30)
+    drop(sage, "w.md", "four", age=20)
+    drop(sage, ".hidden.txt", "never")
+    drop(sage, "draft.json.tmp", '{"text": "never"}')
+    sage.send("w", "five")
+    assert outputs(sage) == ["one", "two", "three", "four", "five"]
+    assert sage("result", "mine")["from"] == "cron"
+
+
+@pytest.mark.parametrize("save", SAVED_AS.values(), ids=SAVED_AS)
+def test_files_read_the_same_however_they_were_saved(sage, save):
+    sage("create", "w")
+    (sage.home / "config.toml").write_bytes(save("# café\n\n[limits]\ndepth = 2\n"))
+    (sage.folder("w") / "handler.sh").write_bytes(save("# café\nhandle_message() {\n  cat\n}\n"))
+    settings = sage.folder("w") / "runtime.json"
+    settings.write_bytes(save(settings.read_text()))
+    (sage.cwd / "task.md").write_bytes(save("café\nau lait"))
+    drop(sage, "a.json", save('{\n"text": "café\\nau lait"\n}\n'))
+    drop(sage, "b.txt", save("café\nau lait"))
+    sage("send", "w", "@task.md")
+    assert outputs(sage) == ["café\nau lait"] * 3
+    (sage.folder("w") / "steer.md").write_bytes(save("\nno\ncafé\n\n"))
+    assert sage.ask("w", "x")["output"].endswith("\nno\ncafé")
+
+
+def test_a_broken_file_is_set_aside_with_the_reason_and_the_queue_goes_on(sage):
+    sage.configure("[limits]\nmessage_bytes = 100")
+    sage("create", "w")
+    broken = {
+        "torn.json": ('{"text": "hal', "not valid JSON"),
+        "list.json": ("[1]", "no text"),
+        "deep.json": ("[" * 500, "not valid JSON"),
+        "typed.json": ('{"text": "x", "retries": "two"}', "retries must be a whole number"),
+        "empty.txt": ("", "no text"),
+        "huge.txt": ("x" * 101, "limits.message_bytes"),
+        "photo.png": ("x", "must end in .json, .txt or .md"),
+    }
+    for name, (data, _) in broken.items():
+        drop(sage, name, data)
+    assert sage.ask("w", "fine")["output"] == "fine"
+    rejected = sage.folder("w") / "inbox/rejected"
+    for name, (data, reason) in broken.items():
+        assert (rejected / name).read_text() == data
+        assert reason in (rejected / f"{name}.reason").read_text()
+
+
+def test_a_file_that_is_being_written_is_waited_for(sage):
+    sage("create", "w")
+    sage("start", "w")
+    with open(sage.folder("w") / "inbox/slow.json", "w") as file:
+        file.write('{"text": "wh')
+        file.flush()
+        os.utime(file.name)
+        file.write('ole"}')
+    until(lambda: sage.said("w") == "whole")
+
+
+def test_a_copy_of_a_finished_task_is_a_new_task(sage):
+    sage("create", "w")
+    task = sage.ask("w", "again")["id"]
+    drop(sage, f"{task}.json", (sage.folder("w") / f"results/{task}.task.json").read_text())
+    assert outputs(sage) == ["again", "again"]
+
+
+def test_deleting_a_queued_message_cancels_it(sage, stage):
+    stage.bash("w", "gate go")
+    sage.send("w", "x")
+    task = sage.send("w", "y")
+    (sage.folder("w") / f"inbox/{task}.json").unlink()
+    assert sage.finish(task)["status"] == "cancelled"
+
+
+def test_order_survives_a_clock_that_steps_back(sage, stage, tmp_path):
+    stage.bash("w", "gate go; cat >> log")
+    (tmp_path / "sitecustomize.py").write_text(
+        "import os, time\nreal = time.time\ntime.time = lambda: real() - int(os.environ['BACK'])"
+    )
+    for step, text in enumerate("abcd"):
+        sage("send", "w", text, env={"PYTHONPATH": str(tmp_path), "BACK": str(step * 3600)})
+    stage.open("go")
+    sage("wait", "w")
+    assert (sage.cwd / "log").read_text() == "abcd"
+
+
+def test_a_home_that_sagecli_made_opens_as_it_is(sage):
+    old = sage.folder("old")
+    files = {
+        sage.home / "tools/common.sh": "reply() { echo the old helper; }",
+        sage.home / "runtimes/bash.sh": "runtime_inject() { echo the old runtime; }",
+        sage.home / "agents/.cli/replies/.keep": "",
+        sage.home / "trace.jsonl": '{"ts":1,"type":"send","to":"old","task_id":"t-1-1"}\n',
+        old / "runtime.json": json.dumps(
+            {"runtime": "bash", "model": "", "parent": "", "workdir": f"{old}/workspace"}
+        ),
+        old / "workspace/.keep": "",
+        old / ".pid": "1",
+        old / "handler.sh": 'handle_message() { echo chatter; reply "$1" "$(cat)"; }',
+        old / "inbox/t-3-3.json": '{"id":"t-3-3","from":"cli","payload":{"task":"sum"},"ts":3}',
+        old / "results/t-1-1.result.json": '{"status":"done","agent":"old","output":"kept"}',
+    }
+    for number, status in enumerate(("done", "running", "queued"), 1):
+        record = {
+            "id": f"t-{number}-{number}",
+            "from": "cli",
+            "status": status,
+            "queued_at": number,
+        }
+        files[old / f"results/{record['id']}.status.json"] = json.dumps(record)
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+    done, running, queued = sage("wait", "t-1-1", "t-2-2", "t-3-3", code=1)["tasks"]
+    assert (done["status"], done["output"]) == ("done", "kept")
+    assert running["status"] == "interrupted"
+    assert (queued["status"], queued["output"]) == ("done", '{"task": "sum"}')
+    assert "t-1-1" in sage.run("trace", "--tree").stdout

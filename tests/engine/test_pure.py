@@ -1,0 +1,173 @@
+"""The parts of the engine that are functions of their input alone."""
+
+import itertools
+import subprocess
+from pathlib import Path
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from sage_core import config, text
+from sage_core.errors import ResumeLost, SageError, Unavailable
+from sage_core.permissions import Rights
+from sage_core.runner.steps import Facts, next_step
+
+RIGHTS = Rights("edit", ["pytest", "git status"])
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pytest",
+        "pytest -k 'a or b' 2>&1",
+        "git  status && pytest >/dev/null",
+        "pytest 'a;b'\npytest",
+    ],
+)
+def test_rules_cover(command):
+    assert RIGHTS.may_run(command)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("", "pytest2", "git", "git push", "X=1 pytest", "pytest; rm x", "pytest | sh"),
+        *("pytest & rm x", "pytest\nrm x", "pytest $(rm x)", 'pytest "`rm x`"', "pytest > x"),
+        *("pytest <(rm x)", "(pytest)", "pytest 'open", "pytest # '\nrm x # '"),
+    ],
+)
+def test_rules_do_not_cover(command):
+    assert not RIGHTS.may_run(command)
+
+
+PIECES = [
+    "ok",
+    "ok ",
+    " ",
+    "bad",
+    ";",
+    "&",
+    "|",
+    "\n",
+    "'",
+    '"',
+    "\\",
+    "#",
+    "$",
+    "(",
+    ")",
+    "`",
+    ">",
+    "2>&1",
+    "{",
+    "}",
+]
+
+
+@settings(max_examples=1500)
+@given(st.lists(st.sampled_from(PIECES), max_size=8).map(lambda pieces: "ok " + "".join(pieces)))
+@example("ok $'\\'' ; bad #'")
+def test_what_a_rule_covers_runs_nothing_else_in_bash(command):
+    if Rights("edit", ["ok"]).may_run(command):
+        guard = "ok() { :; }; command_not_found_handle() { echo ran; }\n"
+        ran = subprocess.run(
+            ["/bin/bash", "-c", guard + command], env={"PATH": "/none"}, capture_output=True
+        )
+        assert ran.stdout == b""
+
+
+def test_edits_are_free_only_inside_the_workdir(tmp_path):
+    (tmp_path / "out").symlink_to("/")
+
+    def edit(level, *paths):
+        return Rights(level).decide("edit", "", paths, tmp_path)
+
+    assert edit("edit", "a/b.py", str(tmp_path / "c")) is True
+    for path in ("../x", "out/etc/x", ".git/hooks/pre-commit", "~/x", "a\0"):
+        assert edit("edit", "fine", path) is None
+    assert [edit(level, "a") for level in ("read-only", "ask", "full")] == [False, None, True]
+    assert edit("edit") is None
+
+
+def test_a_task_finishes_only_when_nothing_is_outstanding():
+    failures = [None, SageError(), ResumeLost(), Unavailable()]
+    either = [False, True]
+    for values in itertools.product(
+        failures, either, either, either, either, [None, *either], [0, 1]
+    ):
+        facts = Facts(*values)
+        step = next_step(facts)
+        settled = not (facts.failure or facts.steered or facts.uncollected) and facts.verified
+        assert (step == "finish") == bool(settled)
+        assert step != "repair" or facts.repairs_left
+        assert step != "afresh" or facts.resumed
+        assert step != "fall back" or facts.can_fall_back
+
+
+@pytest.mark.parametrize(
+    ("source", "complaint"),
+    [
+        (
+            '# runtmie = 1\n\nruntmie = "x"',
+            "line 3: there is no setting 'runtmie' (did you mean 'runtime'?)",
+        ),
+        (
+            "[limits]\ndepth = 2\nchildern = 1",
+            "line 3: there is no setting 'childern' (did you mean 'children'?)",
+        ),
+        ('[limits]\ndepth = "2"', "line 2: depth must be a whole number"),
+        ("\n[limit]\ndepth = 2", "line 2: there is no setting 'limit' (did you mean 'limits'?)"),
+        ('[presets.a]\nmodel = "m"\n[presets.b]\nmodel = 1', "line 4: model must be text"),
+        ("\nruntime = codex", "at line 2"),
+    ],
+)
+def test_a_mistake_in_the_configuration_names_its_line(tmp_path, source, complaint):
+    (tmp_path / "config.toml").write_text(source)
+    with pytest.raises(SageError) as raised:
+        config.load(tmp_path / "config.toml")
+    assert complaint in str(raised.value)
+
+
+TOML = [
+    "[limits]",
+    "[presets]",
+    "[presets.a]",
+    "[acp.a]",
+    "[[cluster]]",
+    "depth",
+    "path",
+    "a",
+    "limits",
+    "=",
+    "1",
+    "-1",
+    "nan",
+    '"x"',
+    "[1]",
+    "{}",
+    "\n",
+]
+
+
+@given(st.lists(st.sampled_from(TOML), max_size=9).map(" ".join))
+def test_any_configuration_loads_or_is_explained(tmp_path_factory, source):
+    path = Path(tmp_path_factory.getbasetemp(), "fuzzed.toml")
+    path.write_text(source)
+    try:
+        assert config.load(path).limits.depth in (1, 4)
+    except SageError as error:
+        assert "line" in str(error) or "end of document" in str(error)  # noqa: PT017
+
+
+@given(
+    st.text().map(lambda tail: "ab" + tail.replace("\r", "").replace("\0", "")),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]),
+)
+def test_text_survives_every_way_of_saving_it(original, encoding):
+    assert text.decode(original.replace("\n", "\r\n").encode(encoding)) == original
+
+
+@given(st.text(st.sampled_from("\x1b[]0;m\x07\x9b\r\n\tab\\")))
+def test_printable_text_has_no_controls(raw):
+    assert all(char.isprintable() or char in "\n\t" for char in text.printable(raw))
