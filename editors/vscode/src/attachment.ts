@@ -1,0 +1,33 @@
+/** What goes with a task that is sent from a file. */
+
+import { basename } from "node:path";
+import { DiagnosticSeverity, languages, type Uri, window } from "vscode";
+import type { Attachment } from "./protocol";
+
+/** The selection if there is one, else the file: with its text if unsaved, and its problems. */
+export function attach(uri: Uri): Attachment {
+  const active = window.activeTextEditor;
+  const editor = active?.document.uri.toString() === uri.toString() ? active : undefined;
+  const attachment: Attachment = { path: uri.fsPath };
+  if (editor && !editor.selection.isEmpty) {
+    const { start, end } = editor.selection;
+    attachment.lines = [start.line + 1, end.character ? end.line + 1 : end.line];
+    attachment.text = editor.document.getText(editor.selection);
+  } else if (editor?.document.isDirty) {
+    attachment.text = editor.document.getText();
+  }
+  const [first, last] = attachment.lines ?? [1, Infinity];
+  attachment.diagnostics = languages
+    .getDiagnostics(uri)
+    .filter(({ range }) => range.end.line + 1 >= first && range.start.line + 1 <= last)
+    .map(({ range, severity, message }) => ({
+      line: range.start.line + 1,
+      severity: DiagnosticSeverity[severity].toLowerCase(),
+      message,
+    }));
+  return attachment;
+}
+
+export function describe({ path, lines }: Attachment): string {
+  return basename(path) + (lines ? `:${[...new Set(lines)].join("-")}` : "");
+}

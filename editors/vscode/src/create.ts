@@ -1,0 +1,72 @@
+/** The form for a new agent: one picker, in which Enter takes the defaults. */
+
+import { type QuickPickItem, QuickPickItemKind, window, workspace } from "vscode";
+import { answered, ask, attempt, inert, pick, slowly } from "./prompts";
+import type { Results } from "./protocol";
+import type { Server } from "./server";
+
+const TITLE = "New agent";
+const LEVELS = [
+  { label: "read-only", description: "changes nothing" },
+  { label: "ask", description: "asks before each edit and command" },
+  { label: "edit", description: "edits its folder freely, and asks before commands" },
+  { label: "full", description: "never asks" },
+];
+
+interface Line extends QuickPickItem {
+  worktree?: boolean;
+  change?: () => Promise<string>;
+}
+
+/** Returns the new agent's name. A refusal leads back to the form, as it was filled in. */
+export async function create(server: Server): Promise<string> {
+  const folders = workspace.workspaceFolders ?? [];
+  const folder = folders.length > 1 ? await answered(window.showWorkspaceFolderPick()) : folders[0];
+  const workdir = folder?.uri.fsPath;
+  const offer = await server.call("runtimes", { workdir });
+  const form = { name: "", runtime: offer.default, model: "", permissions: "edit" };
+
+  const field = (key: keyof typeof form, label: string, choose: () => Promise<string>): Line => ({
+    label,
+    description: inert(form[key]) || "automatic",
+    change: async () => (form[key] = (await choose()).trim()),
+  });
+  const inWorktree: Line = {
+    label: "$(git-branch) Create in a worktree",
+    description: "on its own copy of your files, until you merge",
+    worktree: true,
+  };
+
+  let made: string | undefined;
+  while (!made) {
+    const { worktree, change } = await pick<Line>(TITLE, [
+      { label: "$(add) Create", description: folder && `in ${inert(folder.name)}, beside you` },
+      ...(offer.repository ? [inWorktree] : []),
+      { label: "settings", kind: QuickPickItemKind.Separator },
+      field("name", "$(tag) Name", () => ask(TITLE, "Its name", form.name)),
+      field("runtime", "$(server-process) Runtime", () => pickRuntime(TITLE, offer, form.runtime)),
+      field("model", "$(sparkle) Model", () => ask(TITLE, "Its model", form.model)),
+      field("permissions", "$(shield) Permissions", async () => (await pick(TITLE, LEVELS)).label),
+    ]);
+    await attempt(async () => {
+      if (change) return change();
+      const chosen = Object.fromEntries(Object.entries(form).filter(([, value]) => value));
+      const creation = server.call("create", { ...chosen, workdir, worktree });
+      made = (await slowly("Creating an agent", creation)).name;
+    });
+  }
+  return made;
+}
+
+/** `first` leads the list, and runtimes that are not installed end it. */
+export async function pickRuntime(
+  title: string,
+  { runtimes }: Results["runtimes"],
+  first: string | null,
+): Promise<string> {
+  const rank = (each: (typeof runtimes)[number]) => (each.name === first ? -2 : -each.installed);
+  const items = runtimes
+    .toSorted((a, b) => rank(a) - rank(b))
+    .map(({ name, installed }) => ({ label: name, description: installed ? "" : "not installed" }));
+  return (await pick(title, items)).label;
+}
