@@ -64,7 +64,8 @@ export async function pickRuntime(
   { runtimes }: Results["runtimes"],
   first: string | null,
 ): Promise<string> {
-  const rank = (each: (typeof runtimes)[number]) => (each.name === first ? -2 : -each.installed);
+  const rank = (each: (typeof runtimes)[number]) =>
+    each.name === first ? 0 : each.installed ? 1 : 2;
   const items = runtimes
     .toSorted((a, b) => rank(a) - rank(b))
     .map(({ name, installed }) => ({ label: name, description: installed ? "" : "not installed" }));
