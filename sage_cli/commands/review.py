@@ -104,7 +104,12 @@ def fork(cli: Invocation) -> None:
 @command(
     "[text...]",
     flag(
-        "-r", "--runtimes", action="append", metavar="ONE", help="A runtime or preset. Repeat it."
+        "-r",
+        "--runtimes",
+        "--runtime",
+        action="append",
+        metavar="ONE",
+        help="A runtime or preset. Repeat it.",
     ),
     verb="race",
 )
@@ -119,11 +124,10 @@ def race(cli: Invocation) -> int:
     show.note(f"racing {', '.join(agents)}; `sage attach` streams them")
     try:
         while not answer["finished"] and cli.options.wait is not False:
+            for request in (each for entry in answer["entries"] for each in entry["requests"]):
+                if not request["answer"]:
+                    show.request(request)
             answer = cli.call("race", agents=agents)
-            for entry in answer["entries"]:
-                for request in entry["requests"]:
-                    if not request["answer"]:
-                        show.request(request)
     except KeyboardInterrupt:
         for entry in entries:
             cli.call("cancel", task=entry["task"])

@@ -65,17 +65,13 @@ def add(source: Path, target: Path, name: str, *, checkpoint: str | None = None)
 def drop(record: Json, *, force: bool) -> None:
     """Delete a worktree with its branch. Without `force`, refuse to lose any work."""
     path, branch, shared = Path(record["path"]), record["branch"], Path(record["repository"])
+    if not force:
+        refuse_unmerged(record)
     if not shared.is_dir():
-        if path.exists() and not force:
-            raise SageError(f"the repository of {path} is gone; use --force to delete its files")
         shutil.rmtree(path, ignore_errors=True)
         return
     store = Repo(shared, shared, shared)
     repo = find(path) if (path / ".git").exists() else None
-    if not force and path.exists() and (paths := _unmerged(record)):
-        raise SageError(
-            f"{branch} has unmerged work in {listed(paths)}; merge it, or use --force to drop it"
-        )
     seen = [record["start"], *filter(None, [repo and repo.resolve("HEAD")])]
     with locked(shared):
         shutil.rmtree(path, ignore_errors=True)
@@ -85,6 +81,22 @@ def drop(record: Json, *, force: bool) -> None:
         tip = store.resolve(f"refs/heads/{branch}")
         if tip and (force or not store.run("rev-list", "-1", tip, "--not", *seen)):
             store.run("branch", "-D", "--", branch, ok=(0, 1))  # 1: the user has it checked out
+
+
+def refuse_unmerged(record: Json) -> None:
+    if not Path(record["path"]).exists():
+        return
+    try:
+        paths = _unmerged(record)
+    except SageError as error:
+        raise SageError(
+            f"{record['path']} may hold unmerged work; use --force to drop it anyway ({error})"
+        ) from None
+    if paths:
+        raise SageError(
+            f"{record['branch']} has unmerged work in {listed(paths)}; "
+            "merge it, or use --force to drop it"
+        )
 
 
 def checkout(record: Json) -> Repo:

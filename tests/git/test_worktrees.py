@@ -136,7 +136,7 @@ def test_a_worktree_deleted_by_hand_keeps_its_commits(repo):
 def test_a_repository_deleted_by_hand(repo):
     record, tree = add(repo)
     shutil.rmtree(repo.root)
-    with pytest.raises(SageError, match="is gone; use --force"):
+    with pytest.raises(SageError, match="may hold unmerged work; use --force"):
         worktrees.drop(record, force=False)
     worktrees.drop(record, force=True)
     assert not tree.root.exists()
