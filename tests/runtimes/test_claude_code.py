@@ -61,6 +61,17 @@ def test_the_users_settings_grant_nothing_and_stay_as_they_are(sage, model, clau
     assert settings.read_text() == generous
 
 
+def test_a_steer_that_is_a_slash_command_does_not_hang_the_turn(sage, model, claude):
+    create(sage, claude)
+    model.script(reply := Reply("Working.", held=True))
+    task = sage.send("a", "Work.")
+    until(reply.reached.is_set)
+    sage.run("steer", "a", "/usage")
+    until(lambda: sage.history("a", "steer"))
+    reply.release()
+    assert "cost" in sage.finish(task)["output"]
+
+
 def test_background_work_is_waited_for(sage, model, claude):
     create(sage, claude, "--permissions", "full")
     command = "until [ -e go ]; do sleep 0.1; done"

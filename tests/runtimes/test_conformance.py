@@ -14,8 +14,6 @@ def subject(request, sage, model):
 
 @pytest.mark.parametrize("scenario", conformance.SCENARIOS)
 def test_it(subject, scenario):
-    if scenario is conformance.reads_only_but_reaches_sage:
-        pytest.importorskip("sage_mcp.main")
     scenario(subject)
 
 

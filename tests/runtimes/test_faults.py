@@ -1,37 +1,9 @@
-"""Faults that no real CLI makes on demand, from a stand-in that takes the name `claude`."""
-
-import sys
-from textwrap import dedent
+"""Faults that no real CLI makes on demand, from a stand-in."""
 
 import pytest
 
 from tests.support.sage import until
-
-PRELUDE = """
-import json, os, signal, subprocess, sys, time
-
-def line(**fields):
-    return json.dumps(fields, ensure_ascii=False).encode() + b"\\n"
-
-def token(text):
-    delta = {"type": "text_delta", "text": text}
-    return line(type="stream_event", event={"type": "content_block_delta", "delta": delta})
-
-def result(**fields):
-    return line(**{"type": "result", "subtype": "success", "is_error": False, **fields})
-
-def write(*lines):
-    sys.stdout.buffer.write(b"".join(lines))
-    sys.stdout.flush()
-
-sys.stdin.readline()
-"""
-
-
-def install(folder, body):
-    folder.mkdir(exist_ok=True)
-    (folder / "claude").write_text(f"#!{sys.executable}{PRELUDE}{dedent(body)}")
-    (folder / "claude").chmod(0o755)
+from tests.support.stand_in import install
 
 
 @pytest.fixture
@@ -165,3 +137,28 @@ def test_a_long_silence_shows_in_status(sage, send):
     sage.run("cancel", task)
     assert sage.finish(task)["output"] == "thinking"
     assert sage.agent("a")["silent"] is None
+
+
+def test_a_steer_that_misses_the_end_of_a_codex_turn_starts_another(sage):
+    server = """
+        write(line(id=opening["id"], result={}))
+        def notify(method, **params):
+            write(line(method=method, params={"threadId": "t", **params}))
+        for message in map(json.loads, sys.stdin):
+            if message["method"] == "turn/steer":
+                notify("turn/completed", turn={"status": "completed"})
+                write(line(id=message["id"], error={"message": "no active turn"}))
+            elif "id" in message:
+                write(line(id=message["id"], result={"thread": {"id": "t"}, "turn": {"id": "u"}}))
+            if message["method"] == "turn/start":
+                text = message["params"]["input"][0]["text"]
+                notify("item/completed", item={"type": "agentMessage", "id": "m", "text": text})
+                if text == "too late":
+                    notify("turn/completed", turn={"status": "completed"})
+    """
+    install(sage.root / "bin", server, "codex")
+    sage("create", "a", "--runtime", "codex")
+    task = sage.send("a", "go")
+    until(lambda: sage.said("a"))
+    sage.run("steer", "a", "too late")
+    assert outcome(sage, task) == ("done", "too late")
