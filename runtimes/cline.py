@@ -63,7 +63,8 @@ async def inject(turn: Turn) -> None:
         "mcpServers"
     ):
         servers = turn.scratch / "mcp.json"
-        servers.write_bytes(orjson.dumps({"mcpServers": {"sage": asdict(turn.mcp)}}))
+        server = asdict(turn.mcp) | {"timeout": 120}  # or it drops one that starts slowly
+        servers.write_bytes(orjson.dumps({"mcpServers": {"sage": server}}))
         env["CLINE_MCP_SETTINGS_PATH"] = str(servers)
     client = Cline(turn, PROGRAM, "run `cline auth`")
     began = time.time()

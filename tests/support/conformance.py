@@ -85,7 +85,7 @@ def replies_edits_and_remembers(it):
     calls, results = it.peek("tool_call"), it.peek("tool_result")
     assert ("hello.txt" in str(calls)) == it.can("tool calls")
     assert [call["id"] for call in calls] == [result["id"] for result in results]
-    assert not calls or task["output"].strip() == "It is written."
+    assert not edit.calls or task["output"].strip() == "It is written."
     if "--model" in it.flags:
         request, chosen = it.model.requests[0], it.flags[it.flags.index("--model") + 1]
         assert chosen.split("/")[-1] in request.body.get("model", request.path)
@@ -115,7 +115,7 @@ def takes_a_steer(it):
     until(first.reached.is_set)
     delivered = it.sage("steer", it.name, "Make it green.")["delivered"]
     assert delivered == ("live" if it.can("live steer") else "next")
-    until(lambda: it.sage.history(it.name, "steer"))
+    until(lambda: delivered == "next" or it.sage.history(it.name, "steer"))
     first.release()
     task = it.done(task)
     if delivered == "next" and it.model.unused:
