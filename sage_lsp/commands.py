@@ -1,0 +1,136 @@
+"""The `sage.*` commands: every verb, and four that only an editor needs."""
+
+import os
+import shutil
+from contextlib import suppress
+from functools import partial
+from typing import Annotated
+
+import anyio
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from sage_core import catalog, dispatch, environment
+from sage_core.errors import SageError, UsageError, explain
+from sage_core.events import Json
+from sage_core.git import repo
+from sage_core.store import bell
+from sage_core.verbs.arguments import AgentName
+from sage_lsp.board import Board
+from sage_lsp.documents import Documents
+from sage_lsp.feeds import TAIL, Feed, Feeds, Format
+from sage_lsp.window import Window
+
+_OWN = ("subscribe", "unsubscribe", "open", "runtimes")
+NAMES = [f"sage.{name}" for name in (*dispatch.VERBS, *_OWN)]
+
+
+class Refusal(JsonRpcException):
+    """A `SageError` on its way to the editor."""
+
+
+class Commands:
+    def __init__(self, window: Window, board: Board, feeds: Feeds) -> None:
+        self._window = window
+        self._board = board
+        self._feeds = feeds
+        self._documents = Documents(window, feeds)
+        self._announcing = False
+
+    async def execute(self, params: types.ExecuteCommandParams) -> Json:
+        try:
+            arguments, *others = params.arguments or [{}]
+            if params.command not in NAMES:
+                raise UsageError(f"there is no command {params.command}; use {', '.join(NAMES)}")
+            if others or not isinstance(arguments, dict):
+                raise UsageError(f"{params.command} takes one argument, a JSON object")
+            return await self._run(params.command.removeprefix("sage."), arguments)
+        except UsageError as error:
+            raise Refusal(str(error), types.ErrorCodes.InvalidParams) from None
+        except (SageError, OSError) as error:
+            raise Refusal(explain(error), types.LSPErrorCodes.RequestFailed) from None
+
+    async def announce(self) -> None:
+        """Send `sage/agents` on each change, once the editor has asked for it."""
+        async for agents in self._board.states():
+            if self._announcing:
+                self._window.notify("sage/agents", {"agents": list(agents.values())})
+
+    async def _run(self, name: str, arguments: Json) -> Json:
+        window = self._window
+        if name == "unsubscribe":  # not checked against the store, for the agent may be gone
+            return self._unsubscribe(arguments.get("agent"))
+        if name in _OWN:
+            verb = dispatch.verb_of(getattr(self, name))
+            return dict(await verb.function(**dispatch.admitted(window.caller, verb, arguments)))
+        if name in ("create", "race", "status"):
+            await anyio.to_thread.run_sync(window.rescope)
+        if name == "create" and not arguments.get("workdir"):
+            arguments["workdir"] = str(window.caller.folder)
+        opening = name in ("create", "send") and arguments.pop("open", False)
+        answer = await dispatch.call_async(window.caller, name, arguments)
+        if opening:
+            await self.open(agent=answer["name" if name == "create" else "agent"])
+        if name == "merge" and window.wants("documents"):
+            listed = repo.listed(answer["conflicts"] or answer["files"])
+            window.say(f"{answer['status'].capitalize()}: {listed or 'nothing to merge'}")
+        return answer
+
+    async def subscribe(
+        self,
+        *,
+        agent: Annotated[str | None, "Whose history. Without it, the list of agents."] = None,
+        cursor: Annotated[str | None, "Where to go on from."] = None,
+        format: Annotated[Format, "What a batch carries."] = "events",  # noqa: A002
+        limit: Annotated[int, "The most events in a batch."] = TAIL,
+    ) -> Json:
+        window = self._window
+        if agent:
+            deliver = partial(window.notify, "sage/events")
+            self._feeds.add("editor", Feed(window.caller, agent, deliver, format, cursor, limit))
+            bell.ring(window.caller.home.folder(agent), "events")  # for the batches after that one
+        else:
+            await self._board.refresh()
+            window.notify("sage/agents", {"agents": list(self._board.agents.values())})
+            self._announcing = True
+        return {}
+
+    def _unsubscribe(self, agent: object) -> Json:
+        if agent:
+            self._feeds.drop("editor", str(agent))
+        else:
+            self._announcing = False
+        return {}
+
+    async def open(
+        self, *, agent: AgentName, diff: Annotated[bool, "Its changes, not its words."] = False
+    ) -> Json:
+        if not self._window.wants("documents"):
+            self._window.notify("sage/open", {"agent": agent, "diff": diff})
+        elif diff:
+            await self._documents.diff(agent)
+        else:
+            await self._documents.transcript(agent)
+        return {}
+
+    async def runtimes(
+        self, *, workdir: Annotated[str, "Where the agent would work."] = "."
+    ) -> Json:
+        caller = self._window.caller
+
+        def survey() -> Json:
+            home, config, listed = caller.home, caller.home.config(), []
+            path = environment.search_path(config)
+            for name in catalog.names(home, config):
+                with suppress(SageError):  # a broken drop-in is for `sage doctor` to explain
+                    program = catalog.load(name, home, config).program
+                    found = not program or shutil.which(program, path=path)
+                    listed.append({"name": name, "installed": bool(found)})
+            checkout = repo.find(caller.folder / os.path.expanduser(workdir))
+            return {
+                "runtimes": listed,
+                "default": catalog.default(home, config),
+                "repository": checkout and str(checkout.root),
+            }
+
+        return await anyio.to_thread.run_sync(survey)

@@ -1,0 +1,93 @@
+"""Histories, passed on in batches as they grow."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Literal
+
+import anyio
+
+from sage_core import history, render
+from sage_core.caller import Caller
+from sage_core.errors import SageError
+from sage_core.events import Event, Json
+from sage_core.store.home import Folder
+
+Format = Literal["events", "markdown", "pieces"]
+
+TAIL = 200
+_BYTES_PER_EVENT = 4 << 10
+"""With the limit on events, this bounds a batch, however long its runs of text are."""
+
+
+class Feed:
+    """One reader's place in one agent's history."""
+
+    def __init__(
+        self,
+        caller: Caller,
+        agent: str,
+        deliver: Callable[[Json], None],
+        form: Format,
+        cursor: str | None = None,
+        limit: int = TAIL,
+    ) -> None:
+        self.agent = agent
+        self._caller = caller
+        self._folder = Folder(caller.home, agent)
+        self._deliver = deliver
+        self._form = form
+        self._cursor = cursor
+        self._limit = max(limit, 1)
+        self._markdown = render.Markdown()
+        self._begun = False
+
+    def advance(self) -> bool:
+        """Deliver the next batch, and tell whether there was one."""
+        path, room = self._folder.history, max(self._limit, TAIL) * _BYTES_PER_EVENT
+        page = history.read(path, self._cursor, self._limit, room)
+        if self._begun and page.cursor == self._cursor:
+            return False
+        self._caller.check_sees(self._folder)  # the name may have passed to another project
+        reset = page.reset or not self._cursor
+        if reset:
+            self._markdown = render.Markdown()
+        earlier = reset and history.read(path, history.START, 1, 0).events[:1] != page.events[:1]
+        self._cursor, self._begun = page.cursor, True
+        batch = {"agent": self.agent, "cursor": page.cursor, "reset": reset, "earlier": earlier}
+        self._deliver(batch | {self._form: self._rendered(page.events)})
+        return True
+
+    def _rendered(self, events: list[Event]) -> object:
+        if self._form == "markdown":
+            return self._markdown.feed(events)
+        if self._form == "pieces":
+            return [each._asdict() for each in render.pieces(events)]
+        return events
+
+
+class Feeds:
+    def __init__(self) -> None:
+        self._feeds: dict[tuple[str, str], Feed] = {}
+        self.behind: set[str] = set()
+        """Agents whose feeds may have more to deliver."""
+
+    def add(self, reader: str, feed: Feed) -> None:
+        """Deliver a feed's first batch. It replaces the reader's earlier feed of that agent."""
+        feed.advance()
+        self._feeds[reader, feed.agent] = feed
+        self.behind.add(feed.agent)
+
+    def drop(self, reader: str, agent: str) -> None:
+        self._feeds.pop((reader, agent), None)
+
+    def agents(self) -> set[str]:
+        return {agent for _, agent in self._feeds}
+
+    async def advance(self, agents: Iterable[str]) -> None:
+        """Deliver a batch from each of these agents, with room for requests in between."""
+        due, self.behind = {*agents, *self.behind}, set()
+        for key in [key for key in self._feeds if key[1] in due]:
+            with suppress(SageError, OSError):
+                if (feed := self._feeds.get(key)) and feed.advance():
+                    self.behind.add(feed.agent)
+                    await anyio.lowlevel.checkpoint()

@@ -1,0 +1,42 @@
+"""The `sage-lsp` command."""
+
+import argparse
+import logging
+import os
+import sys
+from importlib.metadata import version
+
+from sage_core.caller import Caller
+from sage_core.errors import SageError, explain
+
+
+def main() -> None:
+    release = version("sage-agents")
+    parser = argparse.ArgumentParser(
+        prog="sage-lsp",
+        description="sage's language server. An editor starts it, and talks on stdin and stdout.",
+    )
+    parser.add_argument("--version", action="version", version=f"sage-lsp {release}")
+    parser.add_argument("--stdio", action="store_true", help="the default, and the only transport")
+    parser.parse_args()
+    if sys.stdin.isatty():
+        parser.error("this is for an editor to start; in a terminal, use `sage`")
+    try:
+        caller = Caller.of_process()
+    except (SageError, OSError) as error:
+        sys.exit(f"sage-lsp: {explain(error)}")
+
+    from sage_lsp import server
+
+    logging.basicConfig(level=logging.ERROR, format="sage-lsp: %(message)s")
+    logging.root.handlers[0].addFilter(server.is_fault)
+    with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as replies:
+        _give_up_stdio()
+        server.create(caller, release).start_io(requests, replies)
+
+
+def _give_up_stdio() -> None:
+    """Keep the protocol from a drop-in runtime's `print`, and from any child process."""
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)

@@ -1,0 +1,116 @@
+"""What the server shows unasked, through standard LSP: progress and requests for approval."""
+
+from contextlib import suppress
+from itertools import count
+
+import anyio
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from sage_core.events import Json
+from sage_core.text import printable
+from sage_lsp.board import Board
+from sage_lsp.window import Window
+
+
+def answers(request: Json) -> dict[str, Json]:
+    """The ways to answer a request, each with its arguments for `approve`."""
+    always = {"Always allow": {"always": True}} if request["kind"] == "command" else {}
+    ways = {"Allow": {}, **always, "Deny": {"allow": False}}
+    return {title: {"request": request["id"], **way} for title, way in ways.items()}
+
+
+class Progress:
+    """`$/progress` for each task, whichever door sent it."""
+
+    def __init__(self, window: Window, board: Board) -> None:
+        self._window = window
+        self._board = board
+        self._tasks: dict[types.ProgressToken, str] = {}
+        self._numbers = count(1)
+
+    async def show(self) -> None:
+        ended = {name: agent["last"] for name, agent in self._board.agents.items()}
+        async with anyio.create_task_group() as group:
+            async for agents in self._board.states():
+                for name, agent in agents.items():
+                    # A quick task can begin and end between two looks.
+                    last = agent["last"] if agent["last"] != ended.get(name) else None
+                    for task in filter(None, (last and last["id"], agent["task"])):
+                        if task not in self._tasks.values():
+                            self._tasks[token := f"sage-{next(self._numbers)}"] = task
+                            group.start_soon(self._follow, token, name)
+                ended = {name: agent["last"] for name, agent in agents.items()}
+
+    async def cancel(self, params: types.WorkDoneProgressCancelParams) -> None:
+        if task := self._tasks.get(params.token):
+            await self._window.attempt("cancel", task=task)
+
+    async def _follow(self, token: str, name: str) -> None:
+        window, task, bar = self._window, self._tasks[token], self._window.server.work_done_progress
+        drawn, shown = await self._create(token), None
+        async for agents in self._board.states():
+            agent = agents.get(name, {})
+            running = agent.get("task") == task
+            message = _doing(agent) if running else shown or ""
+            if drawn and shown is None:
+                bar.begin(
+                    token, types.WorkDoneProgressBegin(name, cancellable=True, message=message)
+                )
+            elif drawn and message != shown:
+                bar.report(token, types.WorkDoneProgressReport(message=message))
+            shown = message
+            if not running:
+                break
+        last = agent.get("last") or {}
+        status = last["status"] if last.get("id") == task else "ended"
+        if drawn:
+            bar.end(token, types.WorkDoneProgressEnd(message=status))
+        if status in ("failed", "interrupted"):
+            window.say(printable(f"{name} {status}: {last['error']}"), types.MessageType.Error)
+        elif not drawn:
+            window.say(f"{name}: {status}")
+        await anyio.lowlevel.checkpoint()  # `show` sees this same change while the task is ours
+        del self._tasks[token]
+
+    async def _create(self, token: str) -> bool:
+        if self._window.capability("window.work_done_progress"):
+            with suppress(JsonRpcException):
+                await self._window.server.work_done_progress.create_async(token)
+                return True
+        return False
+
+
+def _doing(agent: Json) -> str:
+    return "needs approval" if agent["requests"] else agent["activity"] or agent["text"] or ""
+
+
+async def put_requests(window: Window, board: Board) -> None:
+    """Put each request once, and withdraw it when another door has answered."""
+    open_ones: dict[str, anyio.CancelScope] = {}
+    async with anyio.create_task_group() as group:
+        async for agents in board.states():
+            waiting = {each["id"]: each for agent in agents.values() for each in agent["requests"]}
+            for answered in open_ones.keys() - waiting.keys():
+                open_ones.pop(answered).cancel()
+            for new in waiting.keys() - open_ones.keys():
+                open_ones[new] = anyio.CancelScope()
+                group.start_soon(_put, window, waiting[new], open_ones[new])
+
+
+async def _put(window: Window, request: Json, until_answered: anyio.CancelScope) -> None:
+    verb = "run" if request["kind"] == "command" else f"use {request['tool']}"
+    question = printable(f"{request['agent']} asks to {verb}: {request['command']}")
+    ways, kind = answers(request), types.MessageType.Warning
+    if window.capability("window.show_message") is None:
+        window.say(f"{question} (answer with a code action)", kind)
+        return
+    params = types.ShowMessageRequestParams(kind, question, [*map(types.MessageActionItem, ways)])
+    choice, protocol = None, window.server.protocol
+    with until_answered, suppress(JsonRpcException):
+        method = types.WINDOW_SHOW_MESSAGE_REQUEST
+        choice = await protocol.send_request_async(method, params, request["id"])
+    if until_answered.cancelled_caught:
+        protocol.notify(types.CANCEL_REQUEST, types.CancelParams(request["id"]))
+    elif choice and choice.title in ways:
+        await window.attempt("approve", **ways[choice.title])

@@ -1,0 +1,178 @@
+"""What the server offers inside a file: actions, lenses, completions and hovers.
+
+An offer only describes a command. Nothing runs until a person chooses it.
+"""
+
+from collections.abc import Iterator
+
+import anyio
+from lsprotocol import types
+
+from sage_core import render
+from sage_core.errors import SageError
+from sage_core.events import Json
+from sage_core.store import keys, views
+from sage_core.store.task import FINAL, Task
+from sage_core.text import clipped, preview, printable
+from sage_lsp import notices
+from sage_lsp.board import Board
+from sage_lsp.source import Comment, Source
+from sage_lsp.window import Window
+
+_FIX = "Fix the problems in the attached code."
+_EXPLAIN = "Explain the attached code. Change nothing."
+_MOST_AGENTS = 3
+"""How many agents a menu names, so that it stays a menu."""
+
+
+class Offers:
+    def __init__(self, window: Window, board: Board) -> None:
+        self._window = window
+        self._board = board
+
+    async def actions(
+        self, params: types.CodeActionParams
+    ) -> list[types.CodeAction | types.Command]:
+        source, span, context = self._source(params.text_document), params.range, params.context
+        code = [source.selection(span, context.diagnostics)]
+        fixes = [*self._handing_over("Fix", _FIX, code)] if context.diagnostics else []
+        others = [*self._approvals()]
+        if comment := source.comment_at(span.start.line):
+            others += self._for_comment(source, comment, await self._task_of(source, comment))
+        elif not fixes and span.start != span.end and code[0]["text"].strip():
+            others += self._handing_over("Fix", _FIX, code)
+            others += self._handing_over("Explain", _EXPLAIN, code, explaining=True)
+        if context.only:
+            fixes, others = fixes if types.CodeActionKind.QuickFix in context.only else [], []
+        if not self._window.capability("text_document.code_action.code_action_literal_support"):
+            return [*fixes, *others]
+        kind = types.CodeActionKind.QuickFix
+        return [
+            *(types.CodeAction(c.title, kind, context.diagnostics, command=c) for c in fixes),
+            *(types.CodeAction(c.title, command=c) for c in others),
+        ]
+
+    async def lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
+        source = self._source(params.text_document)
+        return [
+            types.CodeLens(comment.span, command)
+            for comment in source.comments()
+            for command in self._for_comment(source, comment, await self._task_of(source, comment))
+        ]
+
+    async def keep_lenses_current(self) -> None:
+        if not self._window.capability("workspace.code_lens.refresh_support"):
+            return
+        server, shown = self._window.server, None
+        async for agents in self._board.states():
+            now = [(name, a["task"], a["queued"], a["last"]) for name, a in agents.items()]
+            documents = server.workspace.text_documents.values()
+            if now != shown and any("@sage" in each.source for each in documents):
+                server.workspace_code_lens_refresh(None)
+            shown = now
+
+    def completions(self, params: types.CompletionParams) -> list[types.CompletionItem]:
+        span = self._source(params.text_document).name_being_typed(params.position)
+        return [
+            types.CompletionItem(
+                name,
+                detail=f"{agent['runtime']}, {agent['state']}",
+                text_edit=types.TextEdit(span, f"{name}: "),
+            )
+            for name, agent in self._board.agents.items()
+            if span
+        ]
+
+    async def hover(self, params: types.HoverParams) -> types.Hover | None:
+        source = self._source(params.text_document)
+        comment = source.comment_at(params.position.line)
+        if not comment or params.position < comment.span.start:
+            return None
+        agent, task = self._board.agents.get(comment.agent), await self._task_of(source, comment)
+        lines = [f"{comment.agent} is not an agent yet. Sending this comment creates it."]
+        if agent:
+            doing = f": {render.code(agent['activity'])}" if agent["activity"] else ""
+            lines = [f"{comment.agent} ({agent['runtime']}) is {agent['state']}{doing}"]
+            lines.append(
+                f"This task: {task['status']}" if task else "This comment is not sent yet."
+            )
+        if task:
+            result = await self._window.call("result", task=task["id"])
+            lines += [result["error"], clipped(result["output"], 2000, "the transcript")]
+        formats = self._window.capability("text_document.hover.content_format") or []
+        markdown = types.MarkupKind.Markdown in formats
+        kind = types.MarkupKind.Markdown if markdown else types.MarkupKind.PlainText
+        text = printable("\n\n".join(filter(None, lines)))
+        return types.Hover(types.MarkupContent(kind, text), comment.span)
+
+    def _source(self, document: types.TextDocumentIdentifier) -> Source:
+        return Source(self._window.server.workspace.get_text_document(document.uri))
+
+    def _handing_over(
+        self, title: str, text: str, code: list[Json], *, explaining: bool = False
+    ) -> Iterator[types.Command]:
+        task = {"text": text, "attachments": code, "open": explaining}
+        agents = [each for each in self._board.agents.values() if not each["parent"]]
+        for agent in sorted(agents, key=lambda each: each["state"] != "idle")[:_MOST_AGENTS]:
+            yield _command(f"{title} with {agent['name']}", "send", task, agent=agent["name"])
+        yield _command(f"{title} with a new agent", "create", task)
+        if self._window.in_repository and not explaining:
+            yield _command(f"{title} with a new agent in a worktree", "create", task, worktree=True)
+
+    def _approvals(self) -> Iterator[types.Command]:
+        """A second way to answer, for a question that was dismissed or could not be put."""
+        for name, agent in self._board.agents.items():
+            for request in agent["requests"] if self._window.wants("approvals") else ():
+                for title, answer in notices.answers(request).items():
+                    yield _command(
+                        f"{title} {name}: {preview(request['command'])}", "approve", answer
+                    )
+
+    def _for_comment(
+        self, source: Source, comment: Comment, task: Json | None
+    ) -> Iterator[types.Command]:
+        name, agent = comment.agent, self._board.agents.get(comment.agent)
+        new = {"text": comment.text, "attachments": [source.around(comment)]}
+        new["key"] = _key(source, comment)
+        if not agent:
+            yield _command(f"Create {name} and send", "create", new, name=name)
+            if self._window.in_repository:
+                title = f"Create {name} in a worktree and send"
+                yield _command(title, "create", new, name=name, worktree=True)
+        elif not task:
+            yield _command(f"Send to {name}", "send", new, agent=name)
+        else:
+            yield _command(f"Open {name} ({task['status']})", "open", agent=name)
+            if task["status"] not in FINAL:
+                yield _command("Cancel", "cancel", task=task["id"])
+            elif task["status"] != "done":
+                yield _command("Retry", "retry", task=task["id"])
+            elif agent["project"]:
+                yield _command("Review changes", "open", agent=name, diff=True)
+                if agent["worktree"]:
+                    yield _command("Merge", "merge", agent=name)
+
+    async def _task_of(self, source: Source, comment: Comment) -> Json | None:
+        """The task that a comment became, found by the key that it was sent with."""
+        caller = self._window.caller
+
+        def look() -> Json | None:
+            sent = keys.earlier(
+                caller.home.mailbox(caller.agent), comment.agent, _key(source, comment)
+            )
+            try:
+                task = Task(caller.home.folder(comment.agent), sent.get("task", ""))
+                return views.task(task, brief=True) if sent and task.exists() else None
+            except (SageError, OSError):
+                return None
+
+        known = comment.agent in self._board.agents
+        return await anyio.to_thread.run_sync(look) if known else None
+
+
+def _key(source: Source, comment: Comment) -> str:
+    return f"{source.path}: {comment.text}"
+
+
+def _command(title: str, verb: str, shared: Json | None = None, /, **own: object) -> types.Command:
+    return types.Command(title, f"sage.{verb}", arguments=[{**(shared or {}), **own}])

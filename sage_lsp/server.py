@@ -1,0 +1,89 @@
+"""The language server: its parts, and which message goes to which."""
+
+import logging
+import time
+from functools import partial
+
+import anyio
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+
+from sage_core.caller import Caller
+from sage_core.store import bell, runners
+from sage_lsp import commands, notices
+from sage_lsp.board import Board
+from sage_lsp.feeds import Feeds
+from sage_lsp.offers import Offers
+from sage_lsp.window import Window
+
+_LONGEST_PAUSE = 0.05
+
+
+def create(caller: Caller, version: str) -> LanguageServer:
+    # Whole texts, because pygls applies an edit to the wrong line after a form feed or U+2028.
+    server = LanguageServer("sage", version, types.TextDocumentSyncKind.Full)
+    window, feeds = Window(server, caller), Feeds()
+    board = Board(window)
+    offers, progress = Offers(window, board), notices.Progress(window, board)
+    verbs = commands.Commands(window, board, feeds)
+
+    async def serve(_: types.InitializedParams) -> None:
+        """Everything that goes on between requests, until `shutdown` cancels it."""
+        with bell.Bell(caller.home, "state", "events") as news:
+            await board.refresh()
+            async with anyio.create_task_group() as group:
+                group.start_soon(_listen, news, feeds, board)
+                group.start_soon(runners.patrol, caller.home)
+                group.start_soon(board.keep_current)
+                group.start_soon(verbs.announce)
+                group.start_soon(offers.keep_lenses_current)
+                if window.wants("progress"):
+                    group.start_soon(progress.show)
+                if window.wants("approvals"):
+                    group.start_soon(notices.put_requests, window, board)
+
+    async def folders_changed(_: types.DidChangeWorkspaceFoldersParams) -> None:
+        window.rescope()
+        await board.refresh()
+
+    def text_changed(params: types.DidChangeTextDocumentParams) -> None:
+        for change in params.content_changes:
+            server.workspace.update_text_document(params.text_document, change)
+
+    for name in commands.NAMES:
+        server.command(name)(lambda: None)  # to be listed; `verbs.execute` runs them all
+    # These replace pygls's own, which cannot be cancelled and keep a future for every message.
+    replace = server.protocol.fm.add_builtin_feature
+    replace(types.INITIALIZED, serve)
+    replace(types.WORKSPACE_EXECUTE_COMMAND, verbs.execute)
+    replace(types.TEXT_DOCUMENT_DID_CHANGE, text_changed)
+    replace(types.WINDOW_WORK_DONE_PROGRESS_CANCEL, progress.cancel)
+
+    # pygls sets attributes on a handler, which a bound method refuses and a partial takes.
+    feature, after_a_space = server.feature, types.CompletionOptions(trigger_characters=[" "])
+    feature(types.INITIALIZE)(partial(window.initialize))
+    feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)(folders_changed)
+    feature(types.TEXT_DOCUMENT_CODE_ACTION)(partial(offers.actions))
+    feature(types.TEXT_DOCUMENT_CODE_LENS)(partial(offers.lenses))
+    feature(types.TEXT_DOCUMENT_COMPLETION, after_a_space)(partial(offers.completions))
+    feature(types.TEXT_DOCUMENT_HOVER)(partial(offers.hover))
+    return server
+
+
+def is_fault(record: logging.LogRecord) -> bool:
+    """pygls logs every error response with a traceback, but a refusal is only an answer."""
+    return not (record.exc_info and isinstance(record.exc_info[1], commands.Refusal))
+
+
+async def _listen(news: bell.Bell, feeds: Feeds, board: Board) -> None:
+    """Pass on each ring. The busier the agents, the longer the pause and the larger a batch."""
+    rescan = 0.0
+    while True:
+        rung = await news.wait(0 if feeds.behind else bell.RESCAN)
+        board.touch(rung)
+        began = time.monotonic()
+        if began >= rescan:
+            rung, rescan = feeds.agents(), began + bell.RESCAN
+        await feeds.advance(rung)
+        if feeds.behind:
+            await anyio.sleep(min(2 * (time.monotonic() - began), _LONGEST_PAUSE))

@@ -1,0 +1,74 @@
+"""The editor at the other end: which agents it reaches, and what it can show."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from lsprotocol import types
+from pygls.lsp.server import LanguageServer
+from pygls.uris import to_fs_path
+
+from sage_core import dispatch
+from sage_core.caller import Caller
+from sage_core.errors import SageError
+from sage_core.events import Json
+from sage_core.git import repo
+
+Part = Literal["approvals", "progress", "documents"]
+"""What the server shows through standard LSP, unless a plugin takes it over."""
+
+
+class Window:
+    def __init__(self, server: LanguageServer, caller: Caller) -> None:
+        self.server = server
+        self.caller = caller
+        self.in_repository = False
+        self._options: Json = {}
+
+    def initialize(self, params: types.InitializeParams) -> None:
+        if isinstance(params.initialization_options, dict):
+            self._options = params.initialization_options
+        self.rescope()
+
+    def rescope(self) -> None:
+        """Hold the caller to the workspace folders. Any of them may become a repository."""
+        workspace = self.server.workspace
+        uris = [each.uri for each in workspace.folders.values()] or [workspace.root_uri or ""]
+        folders = [Path(path).resolve() for path in map(to_fs_path, uris) if path]
+        folders = folders or [self.caller.folder]
+        roots = list(map(_root, folders))
+        self.caller.folder, self.in_repository = folders[0], bool(roots[0])
+        self.caller.projects = [str(each) for each in (*folders, *roots) if each]
+
+    def wants(self, part: Part) -> bool:
+        return self._options.get(part) is not False
+
+    def capability(self, path: str) -> Any:
+        """What the editor announced at a dotted path, or None."""
+        found: object = self.server.client_capabilities
+        for name in path.split("."):
+            found = getattr(found, name, None)
+        return found
+
+    def notify(self, method: str, params: Json) -> None:
+        self.server.protocol.notify(method, params)
+
+    def say(self, text: str, kind: types.MessageType = types.MessageType.Info) -> None:
+        self.server.window_show_message(types.ShowMessageParams(kind, text))
+
+    async def call(self, verb: str, **arguments: object) -> Json:
+        return await dispatch.call_async(self.caller, verb, arguments)
+
+    async def attempt(self, verb: str, **arguments: object) -> None:
+        """Run a verb for which there is no request to answer with an error."""
+        try:
+            await self.call(verb, **arguments)
+        except SageError as error:
+            self.say(str(error), types.MessageType.Error)
+
+
+def _root(folder: Path) -> Path | None:
+    try:
+        found = repo.find(folder)
+    except (SageError, OSError):
+        return None
+    return found and found.root
