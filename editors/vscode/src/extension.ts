@@ -23,7 +23,7 @@ export function activate({ subscriptions, extensionUri }: ExtensionContext): voi
     ...registerCommands(server, panels),
     server.onConnect(() => attempt(() => server.call("subscribe"))),
     server.onOpen(({ agent, diff }) =>
-      commands.executeCommand(diff ? "sage.ui.diff" : "sage.ui.open", agent),
+      diff ? commands.executeCommand("sage.ui.diff", agent) : panels.show(agent),
     ),
     window.registerWebviewPanelSerializer(VIEW_TYPE, {
       deserializeWebviewPanel: (view, saved?: { agent?: string }) =>

@@ -4,7 +4,12 @@ import { accessSync, constants, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
 import { commands, EventEmitter, window, workspace } from "vscode";
-import { LanguageClient, State } from "vscode-languageclient/node";
+import {
+  LanguageClient,
+  type LanguageClientOptions,
+  RevealOutputChannelOn,
+  State,
+} from "vscode-languageclient/node";
 import type { Agent, Batch, Results } from "./protocol";
 
 const ABSENT = {
@@ -12,6 +17,19 @@ const ABSENT = {
   missing:
     "sage-lsp was not found; run `pipx install .` in a clone of sage, or set sage.serverPath",
   stopped: "sage-lsp has stopped; “Sage: Show the Log” says why",
+};
+
+const OPTIONS: LanguageClientOptions = {
+  documentSelector: [{ scheme: "file" }],
+  initializationOptions: { approvals: false, progress: false, documents: false },
+  revealOutputChannelOn: RevealOutputChannelOn.Never,
+  middleware: {
+    // A lens drops its command's result, and a merge's has to be read: it may be a conflict.
+    executeCommand: (command, given, next): unknown =>
+      command === "sage.merge"
+        ? commands.executeCommand("sage.ui.merge", (given[0] as { agent: string }).agent)
+        : next(command, given),
+  },
 };
 
 export class Server {
@@ -70,11 +88,7 @@ export class Server {
     const command = (this.program = locate());
     if (!command) return this.#become("missing");
     this.log.info(`Starting ${command}`);
-    const options = {
-      documentSelector: [{ scheme: "file" }],
-      initializationOptions: { approvals: false, progress: false, documents: false },
-      outputChannel: this.log,
-    };
+    const options = { ...OPTIONS, outputChannel: this.log };
     const client = (this.#client = new LanguageClient("sage", "Sage", { command }, options));
     client.onNotification("sage/agents", ({ agents }: { agents: Agent[] }) => {
       this.agents = agents;
