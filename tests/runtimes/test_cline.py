@@ -1,0 +1,58 @@
+"""What the real Cline needs beyond the conformance suite."""
+
+import pytest
+
+from tests.support import vendors
+from tests.support.model import Call
+
+
+@pytest.fixture
+def cline(sage, model):
+    return vendors.connect("cline", sage, model)
+
+
+def create(sage, *flags):
+    sage("create", "a", "--runtime", "cline", "--workdir", sage.cwd, *flags)
+
+
+def test_each_command_of_a_batch_is_judged_alone_and_no_sub_agent_escapes(sage, model, cline):
+    create(sage, "--allow", "echo")
+    batch = Call("run_commands", {"commands": ['echo "', 'touch hidden #"']})
+    model.script(Call("spawn_agent", {"systemPrompt": "Help.", "task": "Go."}), batch, "No luck.")
+    task = sage.ask("a", "Try.")
+    assert "rejected" in model.requests[1].news
+    assert [request["command"] for request in task["requests"]] == ['echo "']
+    first = model.requests[0]
+    assert (first.body["model"], first.headers["x-api-key"]) == ("mine", "dummy")
+
+
+def test_a_patch_is_free_only_inside_the_workdir(sage, model, cline):
+    def patch(*lines):
+        return Call(
+            "apply_patch", {"input": "\n".join(["*** Begin Patch", *lines, "*** End Patch"])}
+        )
+
+    create(sage, "--model", "gpt-4o")
+    outside = sage.root / "outside"
+    move = patch("*** Update File: inside", f"*** Move to: {outside}", "@@", "-one", "+two")
+    model.script(patch("*** Add File: inside", "+one"), move)
+    (request,) = sage.ask("a", "Patch.")["requests"]
+    assert str(outside) in request["command"]
+    assert (sage.cwd / "inside").read_text().strip() == "one"
+
+
+def test_the_users_own_mcp_servers_stay(sage, model, cline):
+    server = {"command": "sage-mcp", "timeout": 120}
+    settings = cline.save(sage, "cline_mcp_settings", {"mcpServers": {"theirs": server}})
+    before = settings.read_text()
+    create(sage)
+    model.script("Hello.")
+    assert sage.ask("a", "Hello?")["status"] == "done"
+    assert "theirs__status" in model.requests[0].tools
+    assert settings.read_text() == before
+
+
+def test_not_logged_in(sage, cline):
+    cline.save(sage, "providers", {"version": 1, "providers": {}})
+    create(sage)
+    assert "run `cline auth`" in sage.ask("a", "Hello?")["error"]

@@ -1,0 +1,74 @@
+"""An ACP agent that misbehaves as no real one can be made to. The prompt's last word says how."""
+
+import json
+import sys
+import time
+
+
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def update(kind, **fields):
+    send(method="session/update", params={"update": {"sessionUpdate": kind, **fields}})
+
+
+def say(text):
+    update("agent_message_chunk", content={"type": "text", "text": text})
+
+
+def ask(method, **params):
+    send(id="question", method=method, params=params)
+    return json.loads(input())
+
+
+def untidy():
+    print("Welcome to version 2!\n[]\n{}")
+    update("news_from_the_future")
+    send(method="_vendor/telemetry")
+    update("tool_call", toolCallId="1", title="Look about", status="completed", rawOutput=None)
+    update("tool_call", toolCallId="2", title="cat", status="completed", rawOutput="é" * 4_000_000)
+    say(str(ask("terminal/create")["error"]["code"]))
+
+
+def permissions():
+    options = [{"optionId": k, "kind": k} for k in ("allow_always", "allow_once", "reject_once")]
+    calls = [
+        {"title": "sage_status"},
+        {"title": "sage_math__evaluate"},
+        {"title": "sage_status", "kind": "execute"},
+        {"title": "Change something", "kind": "edit"},
+        {"title": "Read it", "kind": "read", "locations": [{"path": "notes"}]},
+    ]
+    for number, call in enumerate(calls):
+        call["toolCallId"] = str(number)
+        answer = ask("session/request_permission", toolCall=call, options=options)
+        say(answer["result"]["outcome"]["optionId"])
+
+
+def prompt(text):
+    match text.split()[-1]:
+        case "untidy":
+            untidy()
+        case "permissions":
+            permissions()
+        case "crash":
+            sys.exit("out of memory")
+        case "quit":
+            sys.exit()
+        case "refuse":
+            return {"result": {"stopReason": "refusal"}}
+        case "login":
+            return {"error": {"code": -32000, "message": "Who are you?"}}
+        case "echo":
+            say(text)
+    return {"result": {"stopReason": "end_turn"}}
+
+
+if __name__ == "__main__":
+    for message in map(json.loads, sys.stdin):
+        if message["method"] == "session/prompt":
+            send(id=message["id"], **prompt(message["params"]["prompt"][0]["text"]))
+        elif "id" in message:
+            send(id=message["id"], result={"protocolVersion": 1, "sessionId": "only"})
+    time.sleep(600)  # it never leaves by itself
