@@ -203,6 +203,8 @@ def failure(result: Json, trouble: str) -> SageError:
     said = "; ".join(result.get("errors") or []) or result.get("result") or result["subtype"]
     if said.startswith("No conversation found"):
         return ResumeLost(said)
+    if said.startswith("Prompt is too long"):
+        said = "the prompt does not fit its model's context; put the bulk in a file, and name that"
     if trouble == "authentication_failed":
         way_out = "run `claude auth login`, or set ANTHROPIC_API_KEY"
         return SageError(f"claude is not logged in ({said}); {way_out}")

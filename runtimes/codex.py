@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from contextlib import suppress
 from dataclasses import asdict
 
 import anyio
@@ -233,11 +234,13 @@ def output(item: Json) -> str:
             return "".join(change["diff"] for change in changes)
         case {"result": {"content": parts}}:
             return "\n".join(part.get("text", "") for part in parts)
-    return str(item.get("status", ""))
+    return "declined" if item.get("status") == "declined" else ""
 
 
 def failure(error: Json) -> SageError:
     said, kind = error["message"], orjson.dumps(error.get("codexErrorInfo")).decode()
+    with suppress(ValueError, LookupError, TypeError):  # it may be the server's whole answer
+        said = orjson.loads(said)["error"]["message"]
     if re.search(r"unauthorized|:401", kind):
         return SageError(f"codex is not logged in ({said}); run `codex login`")
     return (Unavailable if re.search(OUTAGES, kind) else SageError)(f"codex failed: {said}")

@@ -43,6 +43,14 @@ def test_an_awkward_prompt_of_10_mb_arrives_unchanged(sage, model, claude):
     assert not list(sage.cwd.iterdir())
 
 
+def test_a_prompt_past_the_models_context_is_refused_and_spoils_nothing(sage, model, claude):
+    sage("create", "a", "--runtime", "claude-code")
+    assert "does not fit its model's context" in sage.ask("a", "word " * 2_000_000)["error"]
+    model.script("Fine.")
+    assert sage.ask("a", "Hello")["output"] == "Fine."
+    assert len(model.requests[-1].text) < 1_000_000
+
+
 def test_the_users_settings_grant_nothing_and_stay_as_they_are(sage, model, claude):
     settings = Path(sage.env["HOME"], ".claude", "settings.json")
     settings.parent.mkdir()

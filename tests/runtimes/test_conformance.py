@@ -1,4 +1,4 @@
-"""Every real, pinned agent CLI, against the scripted model."""
+"""Every real, pinned agent CLI, against the scripted model, in a folder that is no repository."""
 
 import pytest
 
