@@ -49,6 +49,14 @@ class Cline(Client):
                 return [str(file.get("path") if isinstance(file, dict) else file) for file in files]
         return []
 
+    def output(self, call: Json) -> str:
+        raw = call.get("rawOutput")
+        parts = raw if isinstance(raw, list) else [raw]
+        if not all(isinstance(part, dict) and "result" in part for part in parts):
+            return super().output(call)
+        said = (part.get(field) for part in parts if part for field in ("result", "error"))
+        return "\n".join(text for text in said if text and isinstance(text, str))
+
 
 async def start(agent: Agent) -> None:
     agent.which(PROGRAM, "npm install -g cline")

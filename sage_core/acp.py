@@ -79,6 +79,19 @@ class Client:
         places = (*call.get("locations", ()), *call.get("content", ()))
         return list(dict.fromkeys(place["path"] for place in places if "path" in place))
 
+    def output(self, call: Json) -> str:
+        """What a tool gave back, as text."""
+        parts = []
+        for item in call.get("content") or ():
+            match item:
+                case {"type": "content", "content": {"text": str(text)}}:
+                    parts.append(text)
+                case {"type": "diff", "path": path}:
+                    parts.append(f"edited {path}")
+        if parts or (raw := call.get("rawOutput")) is None:
+            return "\n".join(parts)
+        return raw if isinstance(raw, str) else orjson.dumps(raw).decode()
+
     async def run(
         self, argv: Sequence[str], env: Mapping[str, str] | None = None, model: str | None = None
     ) -> None:
@@ -210,10 +223,10 @@ class Client:
                 call = self._track(update)
                 if call.get("status", "pending") != "pending":  # its input is whole by now
                     self._show(call)
-                status, output = call.get("status"), _output(update)
+                status, output = call.get("status"), self.output(update)
                 # Some agents mark a call failed first, and only then say why.
                 if status == "completed" or (status == "failed" and output):
-                    self._end(call, output or _output(call))
+                    self._end(call, output or self.output(call))
             case {"sessionUpdate": "usage_update", "cost": {"currency": "USD", "amount": amount}}:
                 self._cost = amount
 
@@ -298,17 +311,3 @@ class _Wire:
 
     async def close(self) -> None:
         """The pipes are the child's to close."""
-
-
-def _output(call: Json) -> str:
-    """What a tool gave back, as text."""
-    parts = []
-    for item in call.get("content") or ():
-        match item:
-            case {"type": "content", "content": {"text": str(text)}}:
-                parts.append(text)
-            case {"type": "diff", "path": path}:
-                parts.append(f"edited {path}")
-    if parts or (raw := call.get("rawOutput")) is None:
-        return "\n".join(parts)
-    return raw if isinstance(raw, str) else orjson.dumps(raw).decode()

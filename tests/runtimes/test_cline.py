@@ -39,6 +39,7 @@ def test_a_patch_is_free_only_inside_the_workdir(sage, model, cline):
     (request,) = sage.ask("a", "Patch.")["requests"]
     assert str(outside) in request["command"]
     assert (sage.cwd / "inside").read_text().strip() == "one"
+    assert not sage.history("a", "tool_result")[0]["payload"]["text"].startswith("{")
 
 
 def test_the_users_own_mcp_servers_stay(sage, model, cline):
