@@ -26,7 +26,7 @@ class Model(ABC):
     RUNTIME: ClassVar[str]
     CONTEXT_TOKENS: ClassVar[int]
     SMALL: ClassVar[bool] = False
-    """Whether it is led astray by any but the basic tools."""
+    """Whether it must be kept to the basic tools, and from writing over files unread."""
 
     def __init__(self, name: str | None, options: Json, env: Mapping[str, str]) -> None:
         self.name = name

@@ -1,6 +1,7 @@
 """sage's own agent: reduce the history, call the model, run its tools, and go round again."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from pathlib import Path
 
 import anyio
 import orjson
@@ -119,7 +120,8 @@ async def inject(turn: Turn, kind: type[Model]) -> None:
     model = kind(agent.model, agent.options, agent.env)
     seconds = count(agent.options, "tool_seconds", SECONDS)
     room = min(RESULT_CHARACTERS, model.context_tokens)  # about a third of the context
-    place = Workplace(agent.workdir, agent.env, agent.permissions, turn.ask, seconds, room)
+    seen: set[Path] | None = set() if model.SMALL else None
+    place = Workplace(agent.workdir, agent.env, agent.permissions, turn.ask, seconds, room, seen)
     extras = [] if model.SMALL else [FETCH, delegation(turn, kind.RUNTIME)]
     toolbox = Toolbox(place, turn.scripts, extras)
     system = {"role": "system", "content": f"{BRIEF}\n\n{turn.instructions}".strip()}

@@ -31,6 +31,8 @@ class Workplace(NamedTuple):
     seconds: int = SECONDS
     room: int = RESULT_CHARACTERS
     """The characters that a result may take."""
+    seen: set[Path] | None = None
+    """For a model that would write over a file unread: the files that it has read or written."""
 
     async def permit(self, request: Request) -> None:
         if not await self.ask(request):
@@ -41,6 +43,10 @@ class Workplace(NamedTuple):
         real = Path(os.path.realpath(self.workdir / os.path.expanduser(path)))
         await self.permit(Request(tool, f"{kind} {real}", kind, [str(real)]))
         return real
+
+    def see(self, file: Path) -> None:
+        if self.seen is not None:
+            self.seen.add(file)
 
 
 @dataclass(frozen=True)
@@ -78,7 +84,9 @@ async def list_directory(place: Workplace, path: str) -> str:
 
 
 async def print_file(place: Workplace, path: str, line: int = 1) -> str:
-    text = decode(_read(await place.locate("print_file", "read", path), path))
+    file = await place.locate("print_file", "read", path)
+    text = decode(_read(file, path))
+    place.see(file)
     if "\0" in text:
         raise SageError(f"{path} is not a text file")
     line = max(line, 1)
@@ -96,6 +104,9 @@ async def write_file(place: Workplace, path: str, content: str) -> str:
     file = await place.locate("write_file", "edit", path)
     if file.exists() and not file.is_file():
         raise SageError(f"{path} is not a file")
+    if place.seen is not None and file.exists() and file not in place.seen:
+        raise SageError(f"{path} already exists; read it with print_file first")
+    place.see(file)
     data = content.encode()
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(data)

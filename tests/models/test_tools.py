@@ -122,6 +122,14 @@ def test_a_mistake_gives_a_bounded_error_and_harms_nothing(
     assert (tmp_path / "f").read_text() == "x x"
 
 
+def test_a_small_model_must_read_a_file_before_writing_over_it(tmp_path):
+    use = partial(run, toolbox(tmp_path, seen=set()))
+    (tmp_path / "f").write_text("mine")
+    assert "already exists" in use("write_file", path="f", content="guess")
+    assert use("print_file", path="./f").endswith("mine")
+    assert use("write_file", path="f", content="new") == "Wrote f."
+
+
 def test_a_command_that_hangs_is_stopped(tmp_path):
     text = run(toolbox(tmp_path, seconds=1), "run_command", command="trap '' INT; sleep 600")
     assert text == "Error: the command was stopped after 1 seconds"

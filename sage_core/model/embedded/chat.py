@@ -66,6 +66,7 @@ def grammar(messages: list[Json], tools: list[Json]) -> str:
         return r"start: /(.|\n)*/"
     if _is_circling(messages):
         return f"start: WORDS\n{_WORDS}"
+    has_read = any(each.get("tool_name") == "print_file" for each in messages)
     spacing = {"item_separator": ", ", "key_separator": ": ", "whitespace_flexible": False}
     calls = [
         _closed(
@@ -78,6 +79,7 @@ def grammar(messages: list[Json], tools: list[Json]) -> str:
             }
         )
         for tool in tools
+        if has_read or tool["function"]["name"] != "edit_file"  # or it makes up the old text
     ]
     schema = json.dumps({"anyOf": calls, "x-guidance": spacing})
     return f'start: WORDS | "{CALL}" call "{END_CALL}"\n{_WORDS}\ncall: %json {schema}'

@@ -32,7 +32,7 @@ class Decoder:
         self._binding.bind_ortvalue_output("scores", self._shared(self._scores))
         shape = (1, config["num_key_value_heads"], self.capacity, head_size(config))
         for name in caches(config):
-            pages = mmap.mmap(-1, int(np.prod(shape)) * 4)  # memory is taken only as it is used
+            pages = mmap.mmap(-1, int(np.prod(shape)) * 4, mmap.MAP_PRIVATE)  # taken only as used
             cache = self._shared(np.frombuffer(pages, "float32").reshape(shape))
             self._binding.bind_ortvalue_input(name, cache)
             self._binding.bind_ortvalue_output(name.upper(), cache)
