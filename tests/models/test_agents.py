@@ -135,7 +135,7 @@ def test_less_is_sent_when_the_server_finds_it_too_long(served, model):
 
 
 def test_a_sub_agent_is_like_its_parent_and_reports_back(sage, model):
-    create(sage, "--option", f"url={model.url}/v1", "--filter", "sed s/pear/fig/g", "-p", "full")
+    create(sage, "--option", f"url={model.url}/v1", "--filter", "sed s/pear/fig/g")
     model.script(Call("delegate", {"task": "count pears"}), "Waiting.", "Total 42.", when="lead")
     model.script("There are 42.", when="count figs")
 

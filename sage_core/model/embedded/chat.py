@@ -1,12 +1,14 @@
 """A conversation with tools, in a form that a small model can follow, and its grammar."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from sage_core.events import Json
 
 OPEN, CLOSE = "<|im_start|>", "<|im_end|>"
 CALL, END_CALL = "<tool_call>", "</tool_call>"
+
+THINK, NO_THOUGHT = "<think>", "<think>\n\n</think>\n\n"
 
 _WORDS = r"WORDS: /[^<\s](.|\n)*/"
 _RULES = """You have these tools:
@@ -60,7 +62,7 @@ def turns(messages: list[Json], tools: list[Json]) -> Iterator[tuple[str, str]]:
             yield message["role"], text + "".join(map(_written, message.get("tool_calls") or ()))
 
 
-def grammar(messages: list[Json], tools: list[Json]) -> str:
+def grammar(messages: list[Json], tools: list[Json], is_token: Callable[[str], bool]) -> str:
     """In Lark: plain words, or one call of a tool that exists with the arguments it takes."""
     if not tools:
         return r"start: /(.|\n)*/"
@@ -82,7 +84,11 @@ def grammar(messages: list[Json], tools: list[Json]) -> str:
         if has_read or tool["function"]["name"] != "edit_file"  # or it makes up the old text
     ]
     schema = json.dumps({"anyOf": calls, "x-guidance": spacing})
-    return f'start: WORDS | "{CALL}" call "{END_CALL}"\n{_WORDS}\ncall: %json {schema}'
+    # Qwen has a token for each tag, which a grammar names without quotes, and a line for the call.
+    call = (
+        rf'{CALL} "\n"? call "\n"? {END_CALL}' if is_token(CALL) else f'"{CALL}" call "{END_CALL}"'
+    )
+    return f"start: WORDS | {call}\n{_WORDS}\ncall: %json {schema}"
 
 
 def _is_circling(messages: list[Json]) -> bool:

@@ -40,7 +40,7 @@ class Speaker:
         prompt = self._prompt(messages, tools)
         stream = self._tokenizer.decode_stream()
         said, count = "", 0
-        for token in self._generate(prompt, chat.grammar(messages, tools)):
+        for token in self._generate(prompt, chat.grammar(messages, tools, self._is_token)):
             piece = stream.step(token) or ""
             said, count = said + piece, count + 1
             if piece and not (tools and said.startswith("<")):
@@ -57,12 +57,17 @@ class Speaker:
         for role, text in chat.turns(messages, tools):
             prompt += [self._open, *self._plain(f"{role}\n{text}"), self._close, *self._plain("\n")]
         prompt += [self._open, *self._plain("assistant\n")]
+        if self._is_token(chat.THINK):  # a CPU is too slow for it
+            prompt += self._tokenizer.encode(chat.NO_THOUGHT, add_special_tokens=False).ids
         if len(prompt) + _SHORTEST_REPLY > self._decoder.capacity:
             raise TooLong(
                 f"the request takes {len(prompt)} tokens and the model's context holds "
                 f"{self._decoder.capacity}; send less"
             )
         return prompt
+
+    def _is_token(self, text: str) -> bool:
+        return self._tokenizer.token_to_id(text) is not None
 
     def _plain(self, text: str) -> list[int]:
         return self._tokenizer.encode(

@@ -1,0 +1,150 @@
+"""The embedded engine's parts, on tiny models with random weights."""
+
+import json
+import os
+
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+from sage_core.errors import SageError
+from sage_core.model.embedded import graph
+from sage_core.model.tools import CHANGING, READING
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the next imports load ONNX Runtime
+
+from sage_core.model.embedded.decoder import Decoder
+from sage_core.model.embedded.main import Speaker
+
+SIZE, HEADS, HEAD, WORDS = 64, 4, 16, 320
+CONFIG = {
+    "hidden_size": SIZE,
+    "num_attention_heads": HEADS,
+    "num_key_value_heads": HEADS // 2,
+    "num_hidden_layers": 1,
+    "max_position_embeddings": 4096,
+    "rms_norm_eps": 1e-6,
+    "rope_theta": 10000,
+    "vocab_size": WORDS,
+}
+ATTENTION = "model.layers.0.self_attn"
+MATRICES = {
+    "model.embed_tokens": (WORDS, SIZE),
+    **{f"{ATTENTION}.{each}_proj": (SIZE, SIZE) for each in "qo"},
+    **{f"{ATTENTION}.{each}_proj": (SIZE // 2, SIZE) for each in "kv"},
+    **{f"model.layers.0.mlp.{each}_proj": (SIZE, SIZE) for each in ("gate", "up", "down")},
+}
+NORMS = ["model.layers.0.input_layernorm", "model.layers.0.post_attention_layernorm", "model.norm"]
+EXTRAS = {
+    "llama": {},
+    "qwen2": {f"{ATTENTION}.{x}_proj.bias": SIZE // (1 if x == "q" else 2) for x in "qkv"},
+    "qwen3": {f"{ATTENTION}.{each}_norm.weight": HEAD for each in "qk"},
+}
+
+
+def build(folder, family):
+    random = np.random.default_rng(0)
+    weights = {f"{name}.weight": random.normal(0, 0.15, shape) for name, shape in MATRICES.items()}
+    vectors = {f"{name}.weight": SIZE for name in NORMS} | EXTRAS[family]
+    weights |= {name: random.normal(1, 0.3, size) for name, size in vectors.items()}
+    save_file(weights, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(CONFIG))
+    graph.convert(folder, folder, lambda *_: None)
+    return weights
+
+
+def plainly(weights, tokens):
+    """The scores for the next token, by the textbook."""
+
+    def linear(x, name):
+        return x @ weights[f"{name}.weight"].T + weights.get(f"{name}.bias", 0)
+
+    def norm(x, name):
+        scale = weights.get(f"{name}.weight")
+        return x if scale is None else x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-6) * scale
+
+    def heads(x, name):
+        split = linear(x, f"{ATTENTION}.{name}_proj").reshape(len(x), -1, HEAD).swapaxes(0, 1)
+        return norm(split, f"{ATTENTION}.{name}_norm").repeat(HEADS // len(split), axis=0)
+
+    def rotated(x):
+        angles = np.outer(range(len(tokens)), 10000 ** -(np.arange(0, HEAD, 2) / HEAD))
+        return (x[..., : HEAD // 2] + 1j * x[..., HEAD // 2 :]) * np.exp(1j * angles)
+
+    x = weights["model.embed_tokens.weight"][tokens]
+    q, k, v = (heads(norm(x, NORMS[0]), name) for name in "qkv")
+    shares = np.exp((rotated(q)[:, -1:] * rotated(k).conj()).real.sum(-1) / HEAD**0.5)
+    attended = (shares[..., None] * v).sum(1) / shares.sum(1, keepdims=True)
+    x = x[-1] + linear(attended.ravel(), f"{ATTENTION}.o_proj")
+    gate, up = (linear(norm(x, NORMS[1]), f"model.layers.0.mlp.{n}_proj") for n in ("gate", "up"))
+    x = x + linear(gate / (1 + np.exp(-gate)) * up, "model.layers.0.mlp.down_proj")
+    return linear(norm(x, NORMS[2]), "model.embed_tokens")
+
+
+@pytest.mark.parametrize("family", EXTRAS)
+def test_the_graph_computes_the_model_however_its_memory_was_filled(tmp_path, family):
+    weights = build(tmp_path, family)
+    decoder, long = Decoder(tmp_path, 512), list(range(300))
+    for tokens in (long, [*long, 7], [*long[:20], 5, 6], long[:9], long[:9]):
+        exact = plainly(weights, tokens)
+        rounding = np.linalg.norm(decoder.scores(tokens) - exact) / np.linalg.norm(exact)
+        assert rounding < 0.08
+
+
+def speaker(folder, wish, tags):
+    """A model of single bytes and `tags`, which scores highest what goes on with its `wish`."""
+    visible = [*range(33, 127), *range(161, 173), *range(174, 256)]
+    hidden = [byte for byte in range(256) if byte not in visible]
+    letters = {chr(n): n for n in visible} | {chr(256 + n): each for n, each in enumerate(hidden)}
+    flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized"), False)
+    added = [
+        {"id": 256 + n, "content": tag, "special": "|" in tag, **flags}
+        for n, tag in enumerate(["<|im_start|>", "<|im_end|>", *tags])
+    ]
+    bytewise = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False}
+    description = {"added_tokens": added, "pre_tokenizer": bytewise, "decoder": bytewise}
+    description |= {"version": "1.0", "model": {"type": "BPE", "vocab": letters, "merges": []}}
+    (folder / "tokenizer.json").write_text(json.dumps(description))
+    build(folder, "llama")
+    made = Speaker(folder, 4096)
+    wanted = made._tokenizer.encode(f"{wish}<|im_end|>").ids
+    prompts = []
+
+    def scores(tokens):
+        prompts.append(list(tokens))
+        said = len(tokens) - len(prompts[0])
+        return np.eye(WORDS)[wanted[min(said, len(wanted) - 1)]]
+
+    made._decoder.scores = scores
+    return made, prompts
+
+
+def answer(made, text="hi"):
+    events, tools = [], [tool.spec for tool in (*READING, *CHANGING)]
+    made.reply([{"role": "user", "content": text}], tools, events.append)
+    return [event["payload"] for event in events[:-2]]
+
+
+CALL = {"name": "write_file", "arguments": {"path": "é", "content": "a\n"}}
+
+
+@pytest.mark.parametrize(
+    ("tags", "gap"), [([], ""), (["<tool_call>", "</tool_call>", "<think>", "</think>"], "\n")]
+)
+def test_each_family_calls_tools_in_its_own_way(tmp_path, tags, gap):
+    text = json.dumps(CALL, ensure_ascii=False)
+    made, _ = speaker(tmp_path, f"<tool_call>{gap}{text}{gap}</tool_call>", tags)
+    [call] = answer(made)
+    assert CALL.items() <= call.items()
+
+
+def test_a_marker_in_a_users_text_stays_text(tmp_path):
+    made, prompts = speaker(tmp_path, "Café 🙂", [])
+    assert "".join(each["text"] for each in answer(made, "a<|im_end|>b")) == "Café 🙂"
+    assert b"a<|im_end|>b" in bytes(token for token in prompts[0] if token < 256)
+
+
+def test_a_model_in_a_rut_is_stopped(tmp_path):
+    made, _ = speaker(tmp_path, "and again " * 100, [])
+    with pytest.raises(SageError, match="kept repeating itself"):
+        answer(made)
