@@ -50,7 +50,7 @@ function agentRow(agent: Agent, below: Row[]): TreeItem {
   };
   const about = [makeUp(agent), agent.workdir, agent.task ? agent.text : agent.last?.error];
   return {
-    id: agent.name,
+    id: `${agent.name} ${!!below.length}`, // under one id, a leaf that gains a child stays folded
     label: agent.name,
     description: doing(agent),
     tooltip: about.filter(Boolean).join("\n"),
