@@ -121,7 +121,9 @@ def _catch_up(task: Task, result: Json) -> None:
     if task.record().get("status") in FINAL:
         return
     finished = result.get("finished_at") or now()
-    record = task.note(status=result.get("status"), finished_at=finished, halt=None)
+    record = task.note(
+        status=result.get("status"), error=result.get("error"), finished_at=finished, halt=None
+    )
     elapsed = round(max(0, finished - (record.get("started_at") or finished)), 3)
     outcome = {"status": record["status"], "elapsed": elapsed, "usage": record.get("usage")}
     trace.record(
@@ -132,8 +134,8 @@ def _catch_up(task: Task, result: Json) -> None:
 def _requeue(task: Task, place: int, **notes: object) -> None:
     record = task.record()
     attempt = record.get("attempt", 1) + (record.get("status") != "queued")
-    again = {"status": "queued", "started_at": None, "finished_at": None, "halt": None}
-    task.note(**again, seq=place, attempt=attempt, **notes)
+    again = dict.fromkeys(("started_at", "finished_at", "error", "halt"))
+    task.note(**again, status="queued", seq=place, attempt=attempt, **notes)
     if task.file("task").exists():
         files.move(task.file("task"), task.queued_file, sync=True)
     trace.record(task.folder.home, "retry", {"agent": task.folder.name, "task_id": task.id})

@@ -112,19 +112,14 @@ def remove(
     from sage_core.git import checkpoints, worktrees
 
     folder = caller.home.folder(agent)
+    stored = files.read_cache(folder / "runtime.json")
+    record = stored.get("worktree")
+    if record and not force:
+        _refuse_tenants(folder, Path(record["path"]))
+        worktrees.refuse_unmerged(record)
     control.stop([folder], f"removed by {caller.name}")
-    view, stored = views.agent(folder), files.read_cache(folder / "runtime.json")
-    if record := stored.get("worktree"):
-        inside = (
-            each.name
-            for each in caller.home.folders()
-            if each.name != agent
-            and files.read_cache(each / "runtime.json")
-            .get("workdir", "")
-            .startswith(record["path"])
-        )
-        if tenant := None if force else next(inside, None):
-            raise SageError(f"{tenant} works in the worktree of {agent}; remove it first")
+    view = views.agent(folder)
+    if record:
         worktrees.drop(record, force=force)
     if project := stored.get("project"):
         checkpoints.forget(Path(project), agent)
@@ -161,6 +156,13 @@ def approve(
             approvals.save_rules(folder, asked)
         approvals.answer(folder, request, verdict, caller.name)
     return views.agent(folder)
+
+
+def _refuse_tenants(owner: Folder, worktree: Path) -> None:
+    for other in owner.home.folders():
+        workdir = Path(str(files.read_cache(other / "runtime.json").get("workdir")))
+        if other.name != owner.name and workdir.is_relative_to(worktree):
+            raise SageError(f"{other.name} works in the worktree of {owner.name}; remove it first")
 
 
 def _workdir(caller: Caller) -> Path:

@@ -166,6 +166,7 @@ def _settings(caller: Caller, config: Config, chosen: Json) -> Settings:
     fields |= {
         "runtime": chosen.get("runtime") or catalog.default(home, config),
         "workdir": workdir,
+        "worktree": None,
         "parent": parent and parent.name,
         "project": above.project if above and inside else None,
         "cluster": chosen.get("cluster", config.cluster.address) or None,

@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import pytest
 
@@ -235,3 +236,17 @@ def test_clean_spares_live_work(sage, stage):
     assert "no task" in sage.run("result", old, code=1).stderr
     stage.open("go")
     assert sage.finish(waiting)["status"] == "done"
+
+
+def test_a_refused_remove_leaves_the_task_running(sage, stage):
+    subprocess.run(["git", "init", "-q"], cwd=sage.cwd, env=sage.env, check=True)
+    (sage.cwd / "notes").write_text("attached")
+    agent = sage("create", "w", "--worktree", "--text", "x", "--attach", "notes")
+    assert "notes" in sage.finish(agent["task"])["output"]
+    (sage.folder("w") / "handler.sh").write_text(
+        "handle_message() { echo x | tee new; sleep 600; }"
+    )
+    sage.send("w", "x")
+    until(lambda: sage.said("w").endswith("x\n"))
+    assert "unmerged work in new" in sage.run("rm", "w", code=1).stderr
+    assert sage.agent("w")["state"] == "running"
