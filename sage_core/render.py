@@ -93,8 +93,9 @@ def piece(event: Event) -> Piece | None:
             return Piece(kind, field("command"), "", field("id"), field("answer") or "waiting")
         case "task" if payload.get("status") not in (None, "running"):
             status = "restarted" if payload["status"] == "queued" else field("status")
-            why = f": {field('error')}" if payload.get("error") else ""
-            return Piece(kind, status + why, "", field("id"), status)
+            why = field("error") or status
+            told = why if why.startswith(status) else f"{status}: {why}"
+            return Piece(kind, told, "", field("id"), status)
         case "verify":
             status = "passed" if payload.get("passed") else "failed"
             return Piece(

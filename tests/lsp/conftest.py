@@ -1,9 +1,8 @@
-import subprocess
 from contextlib import ExitStack
 
 import pytest
 
-from tests.support import actor, lsp_client
+from tests.support import actor, lsp_client, tools
 
 
 @pytest.fixture
@@ -30,8 +29,7 @@ def plugin(window):
 @pytest.fixture
 def repository(sage):
     def init(folder=sage.cwd):
-        folder.mkdir(exist_ok=True)
-        subprocess.run(["git", "init", "-q"], cwd=folder, env=sage.env, check=True)
+        tools.run("git", "init", "-q", folder, env=sage.env)
         return folder
 
     return init

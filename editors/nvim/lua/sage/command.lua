@@ -1,0 +1,70 @@
+--- The `:Sage` command: reading what was typed, and completing it.
+local flow = require("sage.flow")
+local server = require("sage.server")
+local tree = require("sage.tree")
+local verbs = require("sage.verbs")
+
+local M = {}
+
+local SETTINGS = { "model=", "permissions=", "preset=", "runtime=", "workdir=", "worktree=true" }
+
+--- Lines of the current buffer and their diagnostics. A whole saved file is only named.
+local function attachment(first, last)
+  local path, diagnostics = vim.api.nvim_buf_get_name(0), {}
+  for _, found in ipairs(vim.diagnostic.get(0)) do
+    if found.lnum < last and (found.end_lnum or found.lnum) + 1 >= first then
+      local severity = ({ "error", "warning", "information", "hint" })[found.severity]
+      table.insert(
+        diagnostics,
+        { line = found.lnum + 1, severity = severity, message = found.message }
+      )
+    end
+  end
+  local attached = { path = path ~= "" and path or "untitled", diagnostics = diagnostics }
+  if first > 1 or last < vim.fn.line("$") or vim.bo.modified or vim.fn.filereadable(path) == 0 then
+    attached.lines = { first, last }
+    attached.text = table.concat(vim.api.nvim_buf_get_lines(0, first - 1, last, true), "\n")
+  end
+  return attached
+end
+
+local function verb_names()
+  return vim.fn.sort(vim.tbl_keys(verbs))
+end
+
+---@param typed vim.api.keyset.create_user_command.command_args
+function M.run(typed)
+  local verb, word, text = typed.args:match("^%s*(%S*)%s*(%S*)%s*(.*)")
+  local order = { typed = word:match(".+"), text = text, bang = typed.bang }
+  order.name = order.typed or tree.selected() or vim.b.sage_agent
+  if typed.range > 0 or verb == "fix" then
+    order.attachment = attachment(typed.line1, typed.line2)
+  end
+  flow.run(function()
+    local action = verbs[verb ~= "" and verb or "status"]
+      or flow.refuse(("there is no verb %s; use %s"):format(verb, table.concat(verb_names(), ", ")))
+    server.connect()
+    action(order)
+  end)
+end
+
+---@param lead string the word being typed
+---@param line string the command line up to the cursor
+---@return string[]
+function M.complete(lead, line)
+  local words, offered = vim.split(line:match("%u%l*!?%s+(.*)") or "", "%s+"), {}
+  if #words == 1 then
+    offered = verb_names()
+  elseif words[1] == "create" then
+    offered = SETTINGS
+  elseif #words == 2 then
+    offered = vim.tbl_map(function(agent)
+      return agent.name
+    end, server.agents)
+  end
+  return vim.tbl_filter(function(word)
+    return vim.startswith(word, lead)
+  end, offered)
+end
+
+return M

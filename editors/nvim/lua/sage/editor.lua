@@ -1,0 +1,88 @@
+--- What goes on without `:Sage`: news of the agents, and the server's offers in files.
+local flow = require("sage.flow")
+local server = require("sage.server")
+local view = require("sage.view")
+
+local M = {}
+
+--- The one change most worth a message, if any is.
+---@param before sage.Agent[]
+---@return string?, integer?
+local function news(before)
+  local text, level
+  for _, agent in ipairs(server.agents) do
+    local was, request, last = server.agent(agent.name, before), agent.requests[1], agent.last
+    if request and not (was and vim.deep_equal(was.requests[1], request)) then
+      local asking = ("%s waits for :Sage approve: %s"):format(agent.name, request.command)
+      return asking, vim.log.levels.WARN
+    elseif was and last and not agent.parent and not vim.deep_equal(was.last, last) then
+      text = agent.name .. ": " .. last.status .. (last.error and ": " .. last.error or "")
+      level = last.status == "failed" and vim.log.levels.WARN or vim.log.levels.INFO
+    end
+  end
+  return text, level
+end
+
+--- Reload the files that agents have written, but none that would bring up a question.
+local function reload()
+  for _, info in ipairs(vim.fn.getbufinfo({ bufloaded = 1, buflisted = 1 })) do
+    local autoread = vim.api.nvim_buf_call(info.bufnr, function()
+      return vim.o.autoread
+    end)
+    if autoread and info.changed == 0 and vim.fn.filereadable(info.name) == 1 then
+      vim.cmd("silent! checktime " .. info.bufnr)
+    end
+  end
+end
+
+server.on("agents", function(before)
+  local text, level = news(before)
+  if text and vim.fn.mode() ~= "c" then
+    view.say(text, level)
+  end
+  reload()
+  vim.cmd("redrawstatus!")
+end)
+
+server.on("open", function(asked)
+  flow.run(require(asked.diff and "sage.review" or "sage.panel").open, asked.agent)
+end)
+
+--- Attaching changes `K` and 'omnifunc', so leave alone a file with no server and no comment.
+local function attach(buffer)
+  local client = server.client()
+  if not client or vim.bo[buffer].buftype ~= "" or vim.api.nvim_buf_get_name(buffer) == "" then
+    return
+  end
+  local wanted = #vim.lsp.get_clients({ bufnr = buffer }) > 0
+    or vim.api.nvim_buf_call(buffer, function()
+      return vim.fn.search([[\C@sage\s]], "cnw", 0, 20) > 0
+    end)
+  if wanted and not vim.lsp.buf_is_attached(buffer, client.id) then
+    vim.lsp.buf_attach_client(buffer, client.id)
+  end
+end
+
+server.on("connected", function()
+  for _, info in ipairs(vim.fn.getbufinfo({ bufloaded = 1 })) do
+    attach(info.bufnr)
+  end
+end)
+
+function M.start()
+  local group = vim.api.nvim_create_augroup("sage", {})
+  vim.api.nvim_create_autocmd({ "BufWinEnter", "LspAttach", "TextChanged", "TextChangedI" }, {
+    group = group,
+    callback = function(event)
+      if not event.event:find("^Text") or vim.api.nvim_get_current_line():find("@sage%s") then
+        attach(event.buf)
+      end
+    end,
+  })
+  vim.api.nvim_create_autocmd("DirChanged", { group = group, callback = server.follow_folder })
+  if server.options().autostart and #vim.api.nvim_list_uis() > 0 then
+    server.start()
+  end
+end
+
+return M

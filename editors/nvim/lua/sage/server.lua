@@ -1,0 +1,180 @@
+--- The connection to sage-lsp, and the agents as it last announced them.
+local flow = require("sage.flow")
+
+---@class sage.Request
+---@field id string
+---@field agent string
+---@field kind string
+---@field command string
+
+---@class sage.Agent
+---@field name string
+---@field runtime? string
+---@field parent? string
+---@field workdir? string
+---@field worktree boolean
+---@field error? string
+---@field state "idle"|"running"|"waiting"|"stopped"
+---@field task? string
+---@field text? string
+---@field activity? string
+---@field queued integer
+---@field requests sage.Request[]
+---@field last? { id: string, status: string, error?: string }
+
+local M = {}
+
+M.INSTALL = "install sage (see :help sage-install), or set vim.g.sage.cmd"
+
+---@type sage.Agent[]
+M.agents = {}
+
+local client_id ---@type integer?
+local folder ---@type lsp.WorkspaceFolder
+local waiting = {} ---@type function[]? until the first list of agents has come
+local listeners = { agents = {}, events = {}, open = {}, connected = {} }
+
+---@return { cmd: string[], autostart: boolean }
+function M.options()
+  return vim.tbl_extend("keep", vim.g.sage or {}, { cmd = { "sage-lsp" }, autostart = true })
+end
+
+---@param topic "agents"|"events"|"open"|"connected"
+---@param listener function
+function M.on(topic, listener)
+  table.insert(listeners[topic], listener)
+end
+
+local function tell(topic, ...)
+  for _, listener in ipairs(listeners[topic]) do
+    listener(...)
+  end
+end
+
+--- Neovim 0.12 gives `vim.NIL` for a null, and that is true.
+local function without_nulls(value)
+  if type(value) == "table" then
+    return vim.tbl_map(without_nulls, value)
+  end
+  if value ~= vim.NIL then
+    return value
+  end
+end
+
+local function announce(agents)
+  local before = M.agents
+  M.agents = agents
+  tell("agents", before)
+end
+
+local handlers = {
+  ["sage/agents"] = function(_, params)
+    announce(without_nulls(params.agents))
+    if waiting then
+      local ready = waiting
+      waiting = nil
+      tell("connected")
+      for _, resume in ipairs(ready) do
+        resume(true)
+      end
+    end
+  end,
+  ["sage/events"] = function(_, batch)
+    tell("events", batch)
+  end,
+  ["sage/open"] = function(_, params)
+    tell("open", params)
+  end,
+}
+
+local function working_folder()
+  local path = vim.fn.getcwd(-1, -1)
+  return { uri = vim.uri_from_fname(path), name = path }
+end
+
+local function execute(client, verb, arguments, callback)
+  local argument = next(arguments) and arguments or vim.empty_dict()
+  local params = { command = "sage." .. verb, arguments = { argument } }
+  client:request("workspace/executeCommand", params, callback)
+end
+
+local function exited()
+  client_id, waiting = nil, {}
+  announce({})
+end
+
+---@return vim.lsp.Client?
+function M.client()
+  return client_id and vim.lsp.get_client_by_id(client_id)
+end
+
+--- Start the server, unless it is running. Tells whether it is now.
+---@return boolean
+function M.start()
+  local cmd = M.options().cmd
+  if not client_id and vim.fn.executable(cmd[1]) == 1 then
+    folder = working_folder()
+    client_id = vim.lsp.start({
+      name = "sage",
+      cmd = cmd,
+      workspace_folders = { folder },
+      init_options = { approvals = false, progress = false, documents = false },
+      handlers = handlers,
+      on_init = function(client)
+        execute(client, "subscribe", {}, function() end)
+      end,
+      on_exit = vim.schedule_wrap(exited),
+    }, { attach = false })
+  end
+  return client_id ~= nil
+end
+
+--- Move the server to the working folder, so that it shows that project's agents.
+function M.follow_folder()
+  local client, now = M.client(), working_folder()
+  if client and now.uri ~= folder.uri then
+    local event = { added = { now }, removed = { folder } }
+    client:notify("workspace/didChangeWorkspaceFolders", { event = event })
+    folder = now
+  end
+end
+
+--- In a flow: wait until the agents are known.
+function M.connect()
+  if not M.start() then
+    flow.refuse(("%s was not found; %s"):format(M.options().cmd[1], M.INSTALL))
+  end
+  if waiting then
+    flow.await(function(resume)
+      table.insert(waiting, resume)
+    end)
+  end
+end
+
+--- In a flow: run `sage.VERB`. A refusal is shown, and ends the flow.
+---@param verb string
+---@param arguments table
+---@return table
+function M.call(verb, arguments)
+  M.connect()
+  return flow.await(function(resume)
+    execute(M.client(), verb, arguments, function(refusal, result)
+      if refusal then
+        vim.notify("sage: " .. refusal.message, vim.log.levels.WARN)
+      else
+        resume(without_nulls(result))
+      end
+    end)
+  end)
+end
+
+---@param name string?
+---@param agents? sage.Agent[]
+---@return sage.Agent?
+function M.agent(name, agents)
+  return vim.iter(agents or M.agents):find(function(agent)
+    return agent.name == name
+  end)
+end
+
+return M

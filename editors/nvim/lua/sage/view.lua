@@ -1,0 +1,142 @@
+--- What the plugin's windows have in common.
+local M = {}
+
+local SIGNS = {
+  running = { "●", "SageRunning" },
+  waiting = { "◆", "SageWaiting" },
+  done = { "✓", "SageDone" },
+  failed = { "✗", "SageFailed" },
+  interrupted = { "✗", "SageFailed" },
+  stopped = { "■", "SageQuiet" },
+}
+
+--- Text with no line ends or control characters.
+---@param text string
+---@return string
+function M.one_line(text)
+  return (text:gsub("%c+", " "))
+end
+
+--- A message that fits the command line, for a longer one would take a key to dismiss.
+---@param text string
+---@param level? integer
+function M.say(text, level)
+  local line = vim.fn.strcharpart(M.one_line(text), 0, vim.v.echospace)
+  while vim.fn.strdisplaywidth(line) >= math.max(vim.v.echospace, 2) do
+    line = vim.fn.slice(line, 0, -2) .. "…"
+  end
+  vim.cmd.redraw()
+  vim.notify(line, level)
+end
+
+--- An agent's sign, the highlight for it, and what it is doing.
+---@param agent sage.Agent
+---@return string sign, string group, string doing
+function M.state(agent)
+  local last, request = agent.last, agent.requests[1]
+  local state = agent.state == "idle" and last and last.status or agent.state
+  local sign = SIGNS[agent.error and "failed" or state] or { "○", "SageQuiet" }
+  local doing = agent.error
+    or request and "approve: " .. request.command
+    or agent.activity
+    or agent.text
+    or state
+  local queued = agent.queued > 0 and (" (+%d queued)"):format(agent.queued) or ""
+  return sign[1], sign[2], M.one_line(doing) .. queued
+end
+
+--- Set a window's bar from `{ text, highlight }` pairs. The text is never evaluated.
+---@param window integer
+---@param chunks [string, string][]
+function M.bar(window, chunks)
+  local parts = vim.tbl_map(function(chunk)
+    return ("%%#%s#%s"):format(chunk[2], (M.one_line(chunk[1]):sub(1, 200):gsub("%%", "%%%%")))
+  end, chunks)
+  vim.wo[window][0].winbar = " " .. table.concat(parts, " ") .. "%<"
+end
+
+--- A buffer that is no file, and goes when it is hidden.
+---@param name string
+---@return integer
+function M.buffer(name)
+  local buffer = vim.fn.bufadd(name)
+  local options = vim.bo[buffer]
+  options.buftype, options.bufhidden, options.swapfile = "nofile", "wipe", false
+  options.modeline, options.undolevels = false, -1
+  vim.fn.bufload(buffer)
+  return buffer
+end
+
+--- Replace the lines of a buffer that the user cannot change, from `first` to the end.
+---@param buffer integer
+---@param first integer
+---@param lines string[]
+function M.write(buffer, first, lines)
+  vim.bo[buffer].modifiable = true
+  vim.api.nvim_buf_set_lines(buffer, first, -1, false, lines)
+  vim.bo[buffer].modifiable = false
+end
+
+---@param part "tree"|"panel"
+---@return integer?
+function M.window(part)
+  return vim.iter(vim.api.nvim_tabpage_list_wins(0)):find(function(window)
+    return vim.b[vim.api.nvim_win_get_buf(window)].sage_part == part
+  end)
+end
+
+--- Show a buffer in the column at the right, where the tree stands above the panel.
+---@param buffer integer
+---@param part "tree"|"panel"
+---@return integer window
+function M.dock(buffer, part)
+  local window, other = M.window(part), M.window(part == "tree" and "panel" or "tree")
+  vim.b[buffer].sage_part = part
+  if window then
+    vim.api.nvim_win_set_buf(window, buffer)
+  else
+    local place = other and { win = other, split = part == "tree" and "above" or "below" }
+      or { win = -1, split = "right", width = math.floor(vim.o.columns * 0.45) }
+    window = vim.api.nvim_open_win(buffer, false, place)
+  end
+  local options = vim.wo[window][0]
+  options.number, options.relativenumber, options.spell, options.list = false, false, false, false
+  options.signcolumn, options.foldcolumn, options.foldenable = "no", "0", false
+  options.statuscolumn, options.colorcolumn, options.winfixwidth = " ", "", true
+  options.fillchars = "eob: "
+  return window
+end
+
+--- Map keys in a buffer to `:Sage` verbs, or to functions.
+---@param buffer integer
+---@param keys table<string, string|function>
+function M.map(buffer, keys)
+  for key, action in pairs(keys) do
+    local verb = type(action) == "string" and action or nil
+    local options = { buffer = buffer, nowait = true, desc = verb and "Sage " .. verb }
+    vim.keymap.set("n", key, verb and ("<Cmd>Sage %s<CR>"):format(verb) or action, options)
+  end
+end
+
+--- The keys of the tree and of a panel. None of them is a motion.
+M.KEYS = {
+  c = "create",
+  s = "send",
+  i = "steer",
+  a = "approve",
+  x = "cancel",
+  r = "retry",
+  d = "diff",
+  p = "merge",
+  u = "rewind",
+  o = "fork",
+  X = "remove",
+  q = function()
+    vim.api.nvim_buf_delete(0, {})
+  end,
+  ["g?"] = function()
+    vim.cmd.help("sage-keys")
+  end,
+}
+
+return M

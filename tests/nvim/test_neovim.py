@@ -1,0 +1,233 @@
+import shutil
+
+from tests.support import tools
+from tests.support.sage import until
+
+STATUS = "require('sage').statusline()"
+
+
+def git(sage, *args, cwd=None):
+    identity = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
+    return tools.run("git", *identity, *args, cwd=cwd or sage.cwd, env=sage.env)
+
+
+def test_the_whole_story(sage, launch, every_version):
+    nvim = launch()
+    nvim.command("Sage create")
+    nvim.answer("Name (optional):", "worker")
+    nvim.answer("1: actor", "1")
+    nvim.shows("○ worker actor idle")
+
+    nvim.command("Sage send")
+    nvim.shows("Task for worker")
+    nvim.type("say Reading it.; read cart.py; hold; hold; hold<CR>A second line<C-s>")
+    nvim.shows("Reading it.")
+    nvim.shows("● worker actor Read cart.py")
+    assert sage.agent("worker")["state"] == "running"
+    assert nvim.lua(STATUS) == "sage: 1 running"
+
+    nvim.command("Sage steer worker ask make test")
+    nvim.shows("◆ worker actor approve: make test")
+    nvim.command("Sage open")
+    until(lambda: nvim.lua("vim.fn.bufname()") == "sage://worker")
+    nvim.type("a")
+    nvim.answer("1: Allow", "1")
+    nvim.shows("I may.")
+    nvim.type("x")
+    nvim.shows("✗ cancelled")
+
+    nvim.command("Sage send worker say Before.; hold")
+    nvim.shows("● worker actor say Before.")
+    nvim.quit()
+    sage("steer", "worker", "say After.", "--once")
+    until(lambda: sage.agent("worker")["state"] == "idle")
+
+    nvim = launch()
+    nvim.command("Sage")
+    nvim.shows("✓ worker  actor  done")
+    nvim.type("<CR>")
+    nvim.shows("✓ done")
+    assert [line for line in nvim.text("sage://worker").split("\n") if line] == [
+        "## say Reading it.; read cart.py; hold; hold; hold",
+        "> A second line",
+        "Reading it.",
+        "- **Read** `cart.py`",
+        "  ↳ `3 lines`",
+        "### » ask make test",
+        "  ? needs approval: `make test`",
+        "  ✓ allowed: `make test`",
+        "I may.",
+        "✗ cancelled by cli",
+        "## say Before.; hold",
+        "Before.",
+        "### » say After.",
+        "After.",
+        "✓ done",
+    ]
+
+
+def test_a_request_takes_no_keystroke(sage, nvim, every_version):
+    nvim.type("ityping ")
+    long = "make " + "very long %{execute('quit')} " * 20
+    for name in ("one", "two"):
+        sage("create", name, "-r", "actor")
+        sage.send(name, f"ask {long}")
+    until(lambda: nvim.lua(STATUS) == "sage: 2 waiting")
+    nvim.type("on<Esc>")
+    sage("approve", sage.agent("one")["requests"][0]["id"])
+    nvim.shows("one: done")
+    sage.send("one", f"fail {long}")
+    nvim.shows("one: failed: make very long")
+    nvim.type("a and on<Esc>")
+    until(lambda: nvim.text("%") == "typing on and on")
+
+    nvim.command("Sage open two")
+    nvim.shows("approve: make very long %{execute(")
+    nvim.type("a")
+    nvim.answer("2: Deny", "2")
+    until(lambda: sage.said("two") == "I may not.")
+
+
+def test_a_panel_follows_unless_scrolled_and_outlives_its_server(sage, nvim):
+    sage("create", "worker", "-r", "actor")
+    sage.send("worker", "count 100; hold; hold; hold")
+    nvim.command("Sage open worker")
+    nvim.shows(" 99 ")
+    nvim.type("gg")
+    sage("steer", "worker", "say unseen", "--once")
+    until(lambda: nvim.text("%").endswith("\nunseen"))
+    assert nvim.lua("vim.fn.line('w0')") == 1
+    nvim.type("G")
+    sage("steer", "worker", "count 200", "--once")
+    nvim.shows(" 199 ")
+
+    before = nvim.text("%")
+    (server,) = (each for each in sage.processes() if each.name() == "sage-lsp")
+    server.kill()
+    until(nvim.is_asking)  # Neovim's own report of the death
+    nvim.type("<CR>")
+    nvim.shows("worker has no server")
+    nvim.command("Sage steer worker say again")
+    nvim.shows("✓ done")
+    assert nvim.text("%") == before + "\n### » say again\n\nagain\n\n✓ done\n"
+
+
+def test_older_messages_are_a_key_away(sage, nvim):
+    sage("create", "worker", "-r", "actor")
+    sage.ask("worker", "read a.py;" * 150)
+    nvim.command("Sage open worker")
+    nvim.shows("✓ done")
+    assert nvim.text("%").startswith("*Press O for older messages.*")
+    nvim.type("O")
+    until(lambda: nvim.text("%").count("**Read**") == 150)
+    assert nvim.text("%").startswith("## ")
+
+
+def test_a_range_carries_unsaved_text_and_its_diagnostics(sage, launch):
+    (sage.cwd / "a.py").write_text("one\ntwo\nthree\n")
+    sage("create", "worker", "-r", "actor", "--workdir", sage.cwd)
+    nvim = launch("a.py")
+    problems = "{ { lnum = 0, col = 0, message = 'far' }, { lnum = 1, col = 0, message = 'near' } }"
+    nvim.lua(f"vim.diagnostic.set(vim.api.nvim_create_namespace('lint'), 0, {problems})")
+    nvim.command("%Sage send worker whole")
+    until(lambda: sage.history("worker", "message"))
+    nvim.type("jA 🌿<Esc>Vj:Sage send worker part<CR>")
+    until(lambda: sage.history("worker", "message")[1:])
+    nvim.type("gg:Sage fix<CR>")
+    until(lambda: sage.history("worker", "message")[2:])
+    assert [e["payload"]["text"].split("\n\n")[2] for e in sage.history("worker", "message")] == [
+        "a.py\n- error at line 1: far\n- error at line 2: near",
+        "a.py:2-3\n```py\ntwo 🌿\nthree\n```\n- error at line 2: near",
+        "a.py:1\n```py\none\n```\n- error at line 1: far",
+    ]
+
+
+def test_a_worktree_is_offered_reviewed_merged_rewound_and_forked(sage, launch, every_version):
+    (sage.cwd / "a.txt").write_text("old\n")
+    git(sage, "init")
+    nvim = launch("a.txt")
+    nvim.command("Sage create worker runtime=actor")
+    nvim.answer("2: In a worktree", "2")
+    nvim.shows("worker actor, worktree")
+    sage.ask("worker", "write a.txt new; write b.txt added")
+    sage.ask("worker", "say Second thoughts.")
+
+    nvim.command("Sage diff")
+    nvim.shows("a.txt +1 -1  modified by worker, 1 of 2")
+    sides = "vim.tbl_map(function(n) return { vim.fn.getwinvar(n, '&diff'), vim.fn.getbufline(vim.fn.winbufnr(n), 1) } end, { 1, 2 })"
+    assert nvim.lua(sides) == [[1, ["old"]], [1, ["new"]]]
+    nvim.type("]f")
+    nvim.shows("b.txt +1 -0  added by worker, 2 of 2")
+    nvim.type("p")
+    nvim.shows("Merged a.txt, b.txt")
+    nvim.type("q")
+    until(lambda: nvim.text("a.txt") == "new")
+
+    nvim.shows("Second thoughts.")
+    nvim.command("Sage rewind")
+    nvim.answer("2: Before 2: say Second thoughts.", "2")
+    until(lambda: "Second" not in nvim.text("sage://worker"))
+    nvim.command("Sage fork")
+    nvim.answer("1: As it is now", "1")
+    nvim.answer("1: actor", "1")
+    nvim.shows("○ worker-")
+    nvim.shows("write a.txt new")
+
+
+def test_a_comment_is_sent_by_a_code_action(sage, launch):
+    (sage.cwd / "a.py").write_text("# @sage helper: say Done it.\n")
+    nvim = launch("a.py")
+    until(lambda: nvim.lua("#vim.lsp.get_clients({ bufnr = 0 })"))
+    nvim.type("gra")
+    nvim.answer("1: Create helper and send", "1")
+    until(lambda: sage.said("helper") == "Done it.")
+    until(lambda: nvim.lua("require('sage.server').agent('helper')"))
+    nvim.type("gra")
+    nvim.answer("1: Open helper", "1")
+    nvim.shows("✓ helper actor done")
+    nvim.command("edit plain.py")
+    assert nvim.lua("#vim.lsp.get_clients({ bufnr = 0 })") == 0
+
+
+def test_completion_mistakes_and_health(sage, nvim):
+    sage("create", "worker")
+    until(lambda: nvim.lua("vim.fn.getcompletion('Sage send w', 'cmdline')") == ["worker"])
+    assert nvim.lua("vim.fn.getcompletion('1,2Sage! re', 'cmdline')") == ["remove", "retry", "rewind"]
+    nvim.command("Sage cancel")
+    nvim.shows("worker is running no task")
+
+    nvim.command("Sage send worker")
+    nvim.shows("Task for worker")
+    sage("rm", "worker")
+    nvim.type("hard to type again<C-s>")
+    nvim.shows("there is no agent 'worker'")
+    sage("create", "other")
+    nvim.command("Sage send other")
+    nvim.shows("Task for other")
+    nvim.type("<C-s>")
+    until(lambda: sage.said("other") == "hard to type again")
+
+    nvim.command("checkhealth sage")
+    nvim.shows("New agents run on actor")
+
+
+def test_with_no_server_it_says_how_to_get_one(launch):
+    nvim = launch("--cmd", "let g:sage = #{cmd: ['no-such-lsp']}")
+    nvim.command("Sage")
+    nvim.shows("no-such-lsp was not found; install sage")
+    nvim.command("checkhealth sage")
+    nvim.shows("ERROR no-such-lsp was not found")
+
+
+def test_vim_pack_installs_it_from_the_repository(sage, launch):
+    source = sage.root / "sage-agents"
+    for part in ("plugin", "editors/nvim"):
+        shutil.copytree(tools.ROOT / part, source / part)
+    for step in ["init"], ["add", "."], ["commit", "-m", "Release"]:
+        git(sage, *step, cwd=source)
+    nvim = launch(init=f"vim.pack.add({{ 'file://{source}' }}, {{ confirm = false }})")
+    nvim.type("<Esc>")
+    nvim.command("Sage")
+    nvim.shows("No agents yet")
+    nvim.type("g?")
+    nvim.shows("In the tree and in a transcript")
