@@ -67,8 +67,11 @@ class Piece(NamedTuple):
         return self.text
 
 
-def piece(event: Event) -> Piece | None:
-    """What an event shows, or None for bookkeeping and for types that we do not know."""
+def piece(event: Event, workdir: str | None = None) -> Piece | None:
+    """What an event shows, or None for bookkeeping and for types that we do not know.
+
+    In the line that sums up a tool's call or result, paths start from the `workdir`.
+    """
     kind, payload = event["type"], event["payload"]
 
     def field(name: str) -> str:
@@ -85,10 +88,11 @@ def piece(event: Event) -> Piece | None:
             return Piece(kind, said, attached)
         case "tool_call":
             whole = json.dumps(payload.get("arguments", {}), ensure_ascii=False, indent=2)
-            return Piece(kind, call_summary(payload), printable(whole), field("id"))
+            return Piece(kind, call_summary(payload, workdir), printable(whole), field("id"))
         case "tool_result":
             status = "failed" if payload.get("error") else ""
-            return Piece(kind, preview(text, 100) or "(no output)", text, field("id"), status)
+            start = preview(_from(workdir, text[:2000]), 100) or "(no output)"
+            return Piece(kind, start, text, field("id"), status)
         case "approval":
             return Piece(kind, field("command"), "", field("id"), field("answer") or "waiting")
         case "task" if payload.get("status") not in (None, "running"):
@@ -106,9 +110,10 @@ def piece(event: Event) -> Piece | None:
     return None
 
 
-def pieces(events: Iterable[Event]) -> Iterator[Piece]:
+def pieces(events: Iterable[Event], workdir: str | None = None) -> Iterator[Piece]:
     """What events show, with each run of text as one piece and an `end` after each message."""
-    shown = (Piece("end", "") if e["type"] == "message_complete" else piece(e) for e in events)
+    end = Piece("end", "")
+    shown = (end if each["type"] == "message_complete" else piece(each, workdir) for each in events)
     for (kind, flows), run in groupby(filter(None, shown), lambda each: (each.kind, each.flows)):
         if not flows:
             yield from run
@@ -116,13 +121,13 @@ def pieces(events: Iterable[Event]) -> Iterator[Piece]:
             yield Piece(kind, text)
 
 
-def call_summary(payload: Json) -> str:
+def call_summary(payload: Json, workdir: str | None = None) -> str:
     """A tool call on one line: its name, and the argument that says most."""
     arguments = payload.get("arguments") or {}
     if isinstance(arguments, dict):
         telling = next((arguments[key] for key in _TELLING if key in arguments), None)
         arguments = telling or (json.dumps(arguments, ensure_ascii=False) if arguments else "")
-    return preview(f"{payload.get('name', 'tool')} {arguments}", 120)
+    return preview(_from(workdir, f"{payload.get('name', 'tool')} {arguments}"), 120)
 
 
 def paint(text: str, style: str | None) -> str:
@@ -133,6 +138,10 @@ def code(text: str) -> str:
     """A line as inline code, which Markdown shows as it is."""
     ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"`{text}`" if ticks == "`" else f"{ticks} {text} {ticks}"
+
+
+def _from(workdir: str | None, text: str) -> str:
+    return re.sub(rf"(?<!\S){re.escape(workdir)}/(?=\S)", "", text) if workdir else text
 
 
 def _shortened(text: str) -> str:
@@ -182,13 +191,14 @@ class Transcript:
 class Markdown:
     """Turns events into Markdown that only ever grows at its end, as a buffer needs."""
 
-    def __init__(self) -> None:
+    def __init__(self, workdir: str | None = None) -> None:
+        self._workdir = workdir
         self._last: str | None = None  # the kind of the piece before
         self._line = ""  # the start of the line that is not yet ended
         self._fence = ""  # what ends the code block that the model has left open
 
     def feed(self, events: Iterable[Event]) -> str:
-        return "".join(map(self._show, pieces(events)))
+        return "".join(map(self._show, pieces(events, self._workdir)))
 
     def _show(self, shown: Piece) -> str:
         kind, last = shown.kind, self._last

@@ -77,7 +77,7 @@ class Board:
                 caller.check_sees(folder)
                 agent = views.agent(folder)
                 del agent["silent"]
-                agent["activity"] = agent["task"] and _activity(folder, agent["task"])
+                agent["activity"] = agent["task"] and _activity(folder, agent)
                 agents[folder.name] = agent | {"last": self._last(folder, agent["task"])}
         if any(each["parent"] and each["parent"] not in agents for each in agents.values()):
             for name in agents.keys() - names:  # orphans pass to their grandparent without a ring
@@ -116,10 +116,10 @@ def _ended_last(folder: Folder) -> Json | None:
     return {"id": task.id, "status": status, "error": error}
 
 
-def _activity(folder: Folder, task: str) -> str | None:
+def _activity(folder: Folder, agent: Json) -> str | None:
     with history.opened(folder.history) as descriptor:
         for _, line in islice(history.backwards(descriptor), _RECENT):
             for event in jsonl.parse(line) if b'"tool_call"' in line else ():
-                if event["type"] == "tool_call" and event.get("task") == task:
-                    return render.call_summary(event["payload"])
+                if event["type"] == "tool_call" and event.get("task") == agent["task"]:
+                    return render.call_summary(event["payload"], agent["workdir"])
     return None

@@ -6,7 +6,7 @@ from typing import Literal
 
 import anyio
 
-from sage_core import history, render
+from sage_core import files, history, render
 from sage_core.caller import Caller
 from sage_core.errors import SageError
 from sage_core.events import Event, Json
@@ -38,7 +38,8 @@ class Feed:
         self._form = form
         self._cursor = cursor
         self._limit = max(limit, 1)
-        self._markdown = render.Markdown()
+        self._workdir = files.read_cache(self._folder / "runtime.json").get("workdir")
+        self._markdown = render.Markdown(self._workdir)
         self._begun = False
 
     def advance(self) -> bool:
@@ -50,7 +51,7 @@ class Feed:
         self._caller.check_sees(self._folder)  # the name may have passed to another project
         reset = page.reset or not self._cursor
         if reset:
-            self._markdown = render.Markdown()
+            self._markdown = render.Markdown(self._workdir)
         earlier = reset and history.read(path, history.START, 1, 0).events[:1] != page.events[:1]
         self._cursor, self._begun = page.cursor, True
         batch = {"agent": self.agent, "cursor": page.cursor, "reset": reset, "earlier": earlier}
@@ -61,7 +62,7 @@ class Feed:
         if self._form == "markdown":
             return self._markdown.feed(events)
         if self._form == "pieces":
-            return [each._asdict() for each in render.pieces(events)]
+            return [each._asdict() for each in render.pieces(events, self._workdir)]
         return events
 
 

@@ -19,7 +19,6 @@ def test_the_whole_story(sage, launch, every_version):
     nvim.shows("○ worker actor idle")
 
     nvim.command("Sage send")
-    nvim.shows("Task for worker")
     nvim.type("say Reading it.; read cart.py; hold; hold; hold<CR>A second line<C-s>")
     nvim.shows("Reading it.")
     nvim.shows("● worker actor Read cart.py")
@@ -29,7 +28,6 @@ def test_the_whole_story(sage, launch, every_version):
     nvim.command("Sage steer worker ask make test")
     nvim.shows("◆ worker actor approve: make test")
     nvim.command("Sage open")
-    until(lambda: nvim.lua("vim.fn.bufname()") == "sage://worker")
     nvim.type("a")
     nvim.answer("1: Allow", "1")
     nvim.shows("I may.")
@@ -154,8 +152,11 @@ def test_a_worktree_is_offered_reviewed_merged_rewound_and_forked(sage, launch, 
 
     nvim.command("Sage diff")
     nvim.shows("a.txt +1 -1  modified by worker, 1 of 2")
-    sides = "vim.tbl_map(function(n) return { vim.fn.getwinvar(n, '&diff'), vim.fn.getbufline(vim.fn.winbufnr(n), 1) } end, { 1, 2 })"
-    assert nvim.lua(sides) == [[1, ["old"]], [1, ["new"]]]
+    assert nvim.lua("{ vim.fn.getwinvar(1, '&diff'), vim.fn.getwinvar(2, '&diff') }") == [1, 1]
+    assert [nvim.lua(f"vim.fn.getbufoneline(vim.fn.winbufnr({n}), 1)") for n in (1, 2)] == [
+        "old",
+        "new",
+    ]
     nvim.type("]f")
     nvim.shows("b.txt +1 -0  added by worker, 2 of 2")
     nvim.type("p")
@@ -192,7 +193,11 @@ def test_a_comment_is_sent_by_a_code_action(sage, launch):
 def test_completion_mistakes_and_health(sage, nvim):
     sage("create", "worker")
     until(lambda: nvim.lua("vim.fn.getcompletion('Sage send w', 'cmdline')") == ["worker"])
-    assert nvim.lua("vim.fn.getcompletion('1,2Sage! re', 'cmdline')") == ["remove", "retry", "rewind"]
+    assert nvim.lua("vim.fn.getcompletion('1,2Sage! re', 'cmdline')") == [
+        "remove",
+        "retry",
+        "rewind",
+    ]
     nvim.command("Sage cancel")
     nvim.shows("worker is running no task")
 

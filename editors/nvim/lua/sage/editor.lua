@@ -37,7 +37,7 @@ end
 
 server.on("agents", function(before)
   local text, level = news(before)
-  if text and vim.fn.mode() ~= "c" then
+  if text and not vim.fn.mode():find("[cr]") then
     view.say(text, level)
   end
   reload()

@@ -19,7 +19,8 @@ local namespace = vim.api.nvim_create_namespace("sage.panel")
 local panels = {} ---@type table<string, { buffer: integer, limit: integer }>
 
 local function subscribe(name)
-  server.call("subscribe", { agent = name, format = "markdown", limit = panels[name].limit })
+  local wanted = { agent = name, format = "markdown", limit = panels[name].limit }
+  flow.run(server.call, "subscribe", wanted)
 end
 
 local function highlight(buffer, first, lines)
@@ -55,7 +56,8 @@ end
 
 local function title(name)
   local agent = server.agent(name)
-  local chunks = { { name, "SageName" }, { server.client() and "is gone" or "has no server", "SageQuiet" } }
+  local why = server.client() and "" or "has no server"
+  local chunks = { { name, "SageName" }, { why, "SageQuiet" } }
   if agent then
     local sign, group, doing = view.state(agent)
     local place = (agent.runtime or "") .. (agent.worktree and ", worktree" or "")
@@ -78,9 +80,7 @@ server.on("agents", function()
 end)
 
 server.on("connected", function()
-  for name in pairs(panels) do
-    flow.run(subscribe, name)
-  end
+  vim.iter(panels):each(subscribe)
 end)
 
 ---@param agent sage.Agent
@@ -95,7 +95,7 @@ local function create(agent)
   view.map(buffer, {
     O = function()
       panels[name].limit = panels[name].limit * 5
-      flow.run(subscribe, name)
+      subscribe(name)
     end,
   })
   vim.api.nvim_create_autocmd("BufUnload", {
@@ -113,7 +113,7 @@ end
 ---@param name string
 ---@return integer window
 function M.open(name)
-  local agent = server.call("status", { agent = name }).agents[1]
+  local agent = server.require(name)
   local new = not panels[name]
   if new then
     create(agent)

@@ -177,4 +177,12 @@ function M.agent(name, agents)
   end)
 end
 
+--- In a flow: an agent that must exist. For a known one there is no wait, during which the
+--- user's next keys would go to the wrong window.
+---@param name string
+---@return sage.Agent
+function M.require(name)
+  return M.agent(name) or M.call("status", { agent = name }).agents[1]
+end
+
 return M

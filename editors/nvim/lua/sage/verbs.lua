@@ -28,7 +28,7 @@ local function agent_of(order)
     or flow.select("Agent", server.agents, function(agent)
       return ("%s: %s"):format(agent.name, select(3, view.state(agent)))
     end).name
-  return server.call("status", { agent = name }).agents[1]
+  return server.require(name)
 end
 
 --- One of the runtimes that are installed, with `first` at the top.
@@ -131,7 +131,7 @@ end
 
 function M.approve(order)
   local requests = {} ---@type sage.Request[]
-  for _, agent in ipairs(server.call("status", { agent = order.name }).agents) do
+  for _, agent in ipairs(order.typed and { agent_of(order) } or server.agents) do
     vim.list_extend(requests, agent.requests)
   end
   local function label(request)
@@ -140,7 +140,9 @@ function M.approve(order)
   if #requests == 0 then
     flow.refuse("nothing waits for approval")
   end
-  local request = #requests == 1 and requests[1] or flow.select("Request", requests, label)
+  local request = #requests == 1 and requests[1]
+    or order.name and agent_of(order).requests[1]
+    or flow.select("Request", requests, label)
   local answers = { { "Allow", {} }, { "Deny", { allow = false } } }
   if request.kind == "command" then
     table.insert(answers, { "Always allow, in this project", { always = true } })
@@ -155,8 +157,8 @@ function M.cancel(order)
 end
 
 function M.retry(order)
-  local name = agent_of(order).name
-  local last = (server.agent(name) or {}).last or flow.refuse(name .. " has no task to retry")
+  local agent = agent_of(order)
+  local last = agent.last or flow.refuse(agent.name .. " has no task to retry")
   server.call("retry", { task = last.id })
 end
 

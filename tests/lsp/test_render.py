@@ -1,0 +1,100 @@
+"""What panels are drawn from: pieces, Markdown and attachments."""
+
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sage_core import attachments, events, render
+from sage_core.store.settings import Settings
+from sage_core.text import printable
+
+DONE = events.event("task", id="t-1", status="done")
+LINES = st.lists(st.sampled_from(["a", "```", "```py", "````", "~~~", "``` a ```", "  ```"]))
+
+
+def markdown(*batches):
+    renderer = render.Markdown("/work")
+    return "".join(map(renderer.feed, batches))
+
+
+def test_a_conversation_as_markdown():
+    assert markdown(
+        [
+            events.message(f"Fix it\nPlease{attachments.HEADING}a.py:1"),
+            events.thinking("Hm.\nYes."),
+            events.token("Look"),
+            events.token("ing.\x1b[2J"),
+            events.message_complete(),
+            events.tool_call("1", "Bash", {"command": "cat `x` /work/a.py /b/work/c"}),
+            events.message_complete(),
+            events.tool_result("1", "Bash", "no /work/a.py\nhere", failed=True),
+            events.token("One."),
+            events.message_complete(),
+            events.token("Two."),
+            events.event("unknown"),
+            events.event("task", id="t-1", status="failed", error="no luck"),
+        ]
+    ) == (
+        "## Fix it\n\n> Please\n\n> a.py:1\n\n> Hm.\n> Yes.\n\nLooking.\n\n"
+        "- **Bash** `` cat `x` a.py /b/work/c ``\n  ✗ `no a.py here`\n\n"
+        "One.\n\nTwo.\n\n✗ failed: no luck\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("said", "closing"),
+    [
+        ("```py\nx = ", "\n```\n"),
+        ("```py\nx\n```", "\n"),
+        ("````\n```\n", "````\n"),
+        ("- a\n  ```\n  x", "\n  ```\n"),
+        ("``` inline ```", "\n"),
+    ],
+)
+def test_a_code_block_left_open_does_not_swallow_the_rest(said, closing):
+    assert markdown([events.token(said), DONE]) == f"{said}{closing}\n✓ done\n"
+
+
+@given(LINES)
+def test_markdown_is_the_same_however_the_text_is_batched(lines):
+    text = "\n".join(["start", *lines])
+    one_by_one = ([events.token(character)] for character in text)
+    assert markdown(*one_by_one, [DONE]) == markdown([events.token(text), DONE])
+
+
+KINDS = ["message", "steer", "token", "tool_call", "tool_result", "approval", "task", "verify"]
+FIELDS = st.sampled_from(
+    ["text", "id", "name", "arguments", "command", "answer", "status", "error"]
+)
+VALUES = st.none() | st.integers() | st.text("a`\n\x1b\x07[") | st.lists(st.just("\x1b"))
+
+
+@given(st.lists(st.tuples(st.sampled_from(KINDS), st.dictionaries(FIELDS, VALUES))))
+def test_no_payload_breaks_a_view_or_reaches_a_terminal(history):
+    history = [events.event(kind, **payload) for kind, payload in history]
+    shown = markdown(history) + "".join(map(render.Transcript().feed, history))
+    shown += "".join("".join(each) for each in render.pieces(history))
+    assert shown == printable(shown)
+
+
+WORKTREE = {"source": "/shop", "path": "/trees/w"}
+
+
+@pytest.mark.parametrize(
+    ("path", "workdir", "worktree", "told"),
+    [
+        ("a.py", "/shop", None, "src/a.py"),
+        ("/shop/src/a.py", "/elsewhere", None, "/shop/src/a.py"),
+        ("/shop/src/a.py", "", None, "/shop/src/a.py"),
+        ("/shop/src/a.py", "/trees/w", WORKTREE, "src/a.py"),
+        ("/shop/top.py", "/trees/w/src", WORKTREE, "../top.py"),
+        ("/trees/w/src/a.py", "/trees/w", WORKTREE, "src/a.py"),
+        ("/outside/b.py", "/trees/w", WORKTREE, "/outside/b.py"),
+    ],
+)
+def test_an_attached_path_leads_to_the_agents_own_copy(path, workdir, worktree, told):
+    agent = Settings("bash", workdir, [], [], {}, worktree=worktree)
+    text = attachments.added("Look", [{"path": path}], Path("/shop/src"), agent)
+    assert render.piece(events.message(text))[:3] == ("message", "Look", told)
