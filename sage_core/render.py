@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from sage_core.attachments import HEADING
@@ -11,6 +12,7 @@ from sage_core.events import Event, Json
 from sage_core.text import preview, printable
 
 _TELLING = ("command", "cmd", "file_path", "path", "pattern", "query", "url", "text")
+_FLOWING = ("token", "thinking")
 _STEPS = ("tool_call", "tool_result", "approval")
 _STYLES = {
     "message": "1",
@@ -49,7 +51,7 @@ class Piece(NamedTuple):
     @property
     def flows(self) -> bool:
         """Whether the next piece of the same kind carries on the same line."""
-        return self.kind in ("token", "thinking")
+        return self.kind in _FLOWING
 
     @property
     def plain(self) -> str:
@@ -112,12 +114,12 @@ def piece(event: Event, workdir: str | None = None) -> Piece | None:
 
 def pieces(events: Iterable[Event], workdir: str | None = None) -> Iterator[Piece]:
     """What events show, with each run of text as one piece and an `end` after each message."""
-    end = Piece("end", "")
-    shown = (end if each["type"] == "message_complete" else piece(each, workdir) for each in events)
-    for (kind, flows), run in groupby(filter(None, shown), lambda each: (each.kind, each.flows)):
-        if not flows:
-            yield from run
-        elif text := "".join(each.text for each in run):
+    for kind, run in groupby(events, itemgetter("type")):
+        if kind == "message_complete":
+            yield Piece("end", "")
+        elif kind not in _FLOWING:
+            yield from filter(None, (piece(each, workdir) for each in run))
+        elif text := printable("".join([str(each["payload"].get("text") or "") for each in run])):
             yield Piece(kind, text)
 
 

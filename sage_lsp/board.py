@@ -15,8 +15,8 @@ from sage_core.store.home import Folder
 from sage_core.store.task import Task
 from sage_lsp.window import Window
 
-_PAUSE = 0.15
-"""Seconds between two looks at agents that keep ringing."""
+_PAUSE = 0.1
+"""Seconds between two looks at agents that keep ringing, and as long again for each five."""
 _RESCAN = 5.0
 """Seconds between two looks at all of them, for each twenty, for changes made by hand."""
 _RECENT = 400
@@ -56,7 +56,7 @@ class Board:
                     with anyio.CancelScope(shield=True):
                         stale, self._stale, self._touched = self._stale, set(), anyio.Event()
                         await self.refresh(stale)
-                    await anyio.sleep(_PAUSE)
+                    await anyio.sleep(_PAUSE * (1 + len(stale) / 5))
 
     async def refresh(self, names: set[str] | None = None) -> int:
         """Look at some agents again, or at all. Returns how many it looked at."""

@@ -17,6 +17,8 @@ Format = Literal["events", "markdown", "pieces"]
 TAIL = 200
 _BYTES_PER_EVENT = 4 << 10
 """With the limit on events, this bounds a batch, however long its runs of text are."""
+_PAUSE = 0.003
+"""Seconds after each batch. The more agents are busy, the larger and cheaper their batches."""
 
 
 class Feed:
@@ -91,4 +93,4 @@ class Feeds:
             with suppress(SageError, OSError):
                 if (feed := self._feeds.get(key)) and feed.advance():
                     self.behind.add(feed.agent)
-                    await anyio.lowlevel.checkpoint()
+                    await anyio.sleep(_PAUSE)

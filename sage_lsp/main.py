@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import sys
+from contextlib import suppress
 from importlib.metadata import version
 
 from sage_core.caller import Caller
@@ -30,7 +31,11 @@ def main() -> None:
 
     logging.basicConfig(level=logging.ERROR, format="sage-lsp: %(message)s")
     logging.root.handlers[0].addFilter(server.is_fault)
-    with open(os.dup(0), "rb") as requests, open(os.dup(1), "wb") as replies:
+    with (
+        suppress(BrokenPipeError),
+        open(os.dup(0), "rb") as requests,
+        open(os.dup(1), "wb") as replies,
+    ):
         _give_up_stdio()
         server.create(caller, release).start_io(requests, replies)
 

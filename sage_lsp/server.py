@@ -1,7 +1,6 @@
 """The language server: its parts, and which message goes to which."""
 
 import logging
-import time
 from functools import partial
 
 import anyio
@@ -16,7 +15,8 @@ from sage_lsp.feeds import Feeds
 from sage_lsp.offers import Offers
 from sage_lsp.window import Window
 
-_LONGEST_PAUSE = 0.05
+_RESCAN = 2.0
+"""Seconds between two looks at the histories that are followed, for cuts made by hand."""
 
 
 def create(caller: Caller, version: str) -> LanguageServer:
@@ -71,19 +71,16 @@ def create(caller: Caller, version: str) -> LanguageServer:
 
 
 def is_fault(record: logging.LogRecord) -> bool:
-    """pygls logs every error response with a traceback, but a refusal is only an answer."""
-    return not (record.exc_info and isinstance(record.exc_info[1], commands.Refusal))
+    """pygls also logs a traceback for each refusal, and for an editor that has gone."""
+    error = record.exc_info and record.exc_info[1]
+    return not isinstance(error, commands.Refusal | BrokenPipeError)
 
 
 async def _listen(news: bell.Bell, feeds: Feeds, board: Board) -> None:
-    """Pass on each ring. The busier the agents, the longer the pause and the larger a batch."""
     rescan = 0.0
     while True:
-        rung = await news.wait(0 if feeds.behind else bell.RESCAN)
+        rung = await news.wait(0 if feeds.behind else _RESCAN)
         board.touch(rung)
-        began = time.monotonic()
-        if began >= rescan:
-            rung, rescan = feeds.agents(), began + bell.RESCAN
+        if anyio.current_time() >= rescan:
+            rung, rescan = feeds.agents(), anyio.current_time() + _RESCAN
         await feeds.advance(rung)
-        if feeds.behind:
-            await anyio.sleep(min(2 * (time.monotonic() - began), _LONGEST_PAUSE))
