@@ -257,7 +257,7 @@ def _block(shown: Piece) -> str:
             name, _, argument = text.partition(" ")
             return f"- **{name}** {code(argument)}" if argument else f"- **{name}**"
         case "tool_result":
-            return f"  {'✗' if shown.status else '↳'} {code(text)}"
+            return f"  ✗ {code(text)}" if shown.status else f"  ↳ {code(preview(text, 48))}"
         case "approval" if shown.status == "waiting":
             return f"  ? needs approval: {code(preview(text, 200))}"
         case "approval":

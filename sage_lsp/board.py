@@ -88,7 +88,7 @@ class Board:
 
     def _last(self, folder: Folder, running: str | None) -> Json | None:
         """The task that ended last. The results are listed only when they have changed."""
-        with suppress(FileNotFoundError):
+        with suppress(SageError, OSError):
             stamp = (folder / "results").stat().st_mtime_ns, running
             if self._ended.get(folder.name, (0,))[0] != stamp:
                 self._ended[folder.name] = stamp, _ended_last(folder)

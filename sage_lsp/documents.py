@@ -46,7 +46,7 @@ class Documents:
     async def _show(self, path: Path) -> None:
         window, params = self._window, types.ShowDocumentParams(path.as_uri(), take_focus=True)
         try:
-            able = window.capability("window.show_document.support")
+            able = window.shows_documents()
             shown = able and (await window.server.window_show_document_async(params)).success
         except JsonRpcException:
             shown = False

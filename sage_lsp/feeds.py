@@ -6,7 +6,7 @@ from typing import Literal
 
 import anyio
 
-from sage_core import files, history, render
+from sage_core import history, render
 from sage_core.caller import Caller
 from sage_core.errors import SageError
 from sage_core.events import Event, Json
@@ -40,7 +40,9 @@ class Feed:
         self._form = form
         self._cursor = cursor
         self._limit = max(limit, 1)
-        self._workdir = files.read_cache(self._folder / "runtime.json").get("workdir")
+        self._workdir = None
+        with suppress(SageError):  # an agent with damaged settings still has a transcript
+            self._workdir = self._folder.settings().workdir
         self._markdown = render.Markdown(self._workdir)
         self._begun = False
 

@@ -42,6 +42,11 @@ class Window:
     def wants(self, part: Part) -> bool:
         return self._options.get(part) is not False
 
+    def shows_documents(self) -> bool:
+        """Helix can but does not announce it, so there the user's option vouches for it."""
+        vouched = self._options.get("documents") is True
+        return vouched or bool(self.capability("window.show_document.support"))
+
     def capability(self, path: str) -> Any:
         """What the editor announced at a dotted path, or None."""
         found: object = self.server.client_capabilities

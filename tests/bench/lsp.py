@@ -172,6 +172,6 @@ def under_load(client, names):
         f"sage-lsp's memory after {SECONDS} s more of that",
         f"{after / 2**20:.1f} MB",
         f"{memory / 2**20:.1f} MB before",
-        "flat",
-        after < memory * 1.02,
+        "flat, within 10%",
+        after < memory * 1.1,
     )

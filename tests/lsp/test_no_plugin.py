@@ -174,6 +174,12 @@ def test_a_client_that_announces_nothing_gets_only_messages_and_commands(sage, w
     assert not any([editor.refreshes, *editor.heard.values()])
 
 
+def test_an_option_vouches_for_an_editor_that_shows_documents_unannounced(window):
+    editor = window(capabilities=types.ClientCapabilities(), options={"documents": True})
+    editor("create", name="worker", text="say Here.", open=True)
+    until(lambda: shown(editor).read_text().endswith("Here.\n\n✓ done\n"))
+
+
 def test_the_server_leaves_when_its_editor_does(sage):
     assert sage.run(program="sage-lsp", input="").stdout == ""
     (sage.home / "format").write_text("99\n")

@@ -173,6 +173,18 @@ def test_the_tree_follows_other_doors_and_dropped_files(sage, plugin):
     assert until(lambda: plugin.agents()["other"]["last"])["error"] == "no good"
 
 
+def test_a_damaged_agent_is_shown_with_its_error_and_its_transcript(sage, plugin):
+    task = plugin("create", name="worker", text="say Kept.")["task"]
+    plugin("wait", tasks=[task])
+    (sage.folder("worker") / "runtime.json").write_text('{"runtime": "actor", "workdir": 7}')
+    (sage.folder("worker") / f"results/{task}.result.json").write_text("{")
+    (sage.folder("worker") / f"results/{task}.status.json").unlink()
+    plugin("subscribe")
+    assert "workdir" in plugin.agents()["worker"]["error"]
+    plugin("subscribe", agent="worker", format="markdown")
+    assert "\nKept.\n" in plugin.drawn("worker")
+
+
 def test_bad_commands_get_one_sentence_and_the_server_goes_on(sage, plugin):
     with open(sage.home / "runtimes/actor.py", "a") as runtime:
         runtime.write('print("Content-Length: 99\\r\\n\\r\\nis not for the editor", flush=True)')

@@ -26,6 +26,11 @@ end
 local function highlight(buffer, first, lines)
   vim.api.nvim_buf_clear_namespace(buffer, namespace, first, -1)
   for index, line in ipairs(lines) do
+    local hashes = line:match("^## ") or line:match("^(### )»")
+    if hashes then
+      local mark = { end_col = #hashes, conceal = "" }
+      vim.api.nvim_buf_set_extmark(buffer, namespace, first + index - 1, 0, mark)
+    end
     for pattern, group in pairs(MARKED) do
       if line:find(pattern) then
         local mark = { end_col = #line, hl_group = group }
@@ -82,6 +87,17 @@ end)
 server.on("connected", function()
   vim.iter(panels):each(subscribe)
 end)
+
+--- A window that grew would otherwise show a gap under the end that it follows.
+vim.api.nvim_create_autocmd("WinResized", {
+  group = vim.api.nvim_create_augroup("sage.panel", {}),
+  callback = function()
+    local window = view.window("panel")
+    if window and vim.fn.line(".", window) == vim.fn.line("$", window) then
+      vim.fn.win_execute(window, "call winrestview({ 'topline': 1, 'skipcol': 0 })")
+    end
+  end,
+})
 
 ---@param agent sage.Agent
 local function create(agent)

@@ -13,6 +13,7 @@ local unsent = ""
 ---@param deliver fun(text: string) runs in a flow
 function M.open(title, deliver)
   local buffer = vim.api.nvim_create_buf(false, true)
+  pcall(vim.api.nvim_buf_set_name, buffer, "sage:///" .. title) -- another may have that name
   local place = { win = view.window("panel") or -1, split = "below", height = HEIGHT }
   local window = vim.api.nvim_open_win(buffer, true, place)
   local options = vim.wo[window][0]

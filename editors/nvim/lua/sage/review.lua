@@ -5,10 +5,9 @@ local view = require("sage.view")
 
 local M = {}
 
-local function fill(window, agent, path, text)
-  local buffer = vim.api.nvim_create_buf(false, true)
+local function fill(window, agent, side, path, text)
+  local buffer = view.buffer(("sage://%s/%s/%s"):format(agent, side, path))
   local lines = vim.split(((text or "(not text)"):gsub("\n$", "")), "\n", { plain = true })
-  vim.bo[buffer].bufhidden, vim.bo[buffer].modeline = "wipe", false
   vim.b[buffer].sage_agent = agent
   view.write(buffer, 0, lines)
   vim.api.nvim_win_set_buf(window, buffer)
@@ -36,8 +35,8 @@ local function show(agent, files, index, windows)
   end
   local keys =
     { ["]f"] = step(1), ["[f"] = step(-1), p = "merge", s = "send", q = vim.cmd.tabclose }
-  view.map(fill(windows[1], agent, file.old_path, change.before), keys)
-  view.map(fill(windows[2], agent, file.path, change.after), keys)
+  view.map(fill(windows[1], agent, "before", file.old_path, change.before), keys)
+  view.map(fill(windows[2], agent, "after", file.path, change.after), keys)
   view.bar(
     windows[1],
     { { file.old_path, "SageName" }, { " ]f next, p merge, q close", "SageQuiet" } }

@@ -63,7 +63,7 @@ function M.buffer(name)
   local options = vim.bo[buffer]
   options.buftype, options.bufhidden, options.swapfile = "nofile", "wipe", false
   options.modeline, options.undolevels = false, -1
-  vim.fn.bufload(buffer)
+  vim.cmd(("noautocmd call bufload(%d)"):format(buffer)) -- a name may end in .zip, say
   return buffer
 end
 
