@@ -39,6 +39,7 @@ def test_progress_shows_the_tool_and_cancelling_it_cancels_the_task(sage, editor
     task = sage.send("worker", "hold; hold")
     token, reports = until(lambda: [*editor.client.progress_reports.items()])[0]
     assert (until(lambda: reports)[0].title, reports[0].cancellable) == ("worker", True)
+    until(lambda: sage.history("worker", "message"))
     editor("steer", agent="worker", text="read a.py")
     until(lambda: reports[-1].message == "Read a.py")
     editor.notify(types.WINDOW_WORK_DONE_PROGRESS_CANCEL, types.WorkDoneProgressCancelParams(token))
@@ -122,6 +123,7 @@ def test_a_comment_is_sent_by_its_lens_and_never_by_opening_or_saving(sage, repo
     assert editor.run(offered["Create w in a worktree and send"])["task"] == task
     until(lambda: list(lenses(editor, document)) == ["Open w (running)", "Cancel"])
     until(lambda: editor.refreshes)
+    until(lambda: sage.history("w", "message"))
     editor("steer", agent="w", text="go on")
     assert sage.finish(task)["text"].startswith("write b.txt hi; hold; say Added.\n")
     assert hover(editor, document, 1, 5).contents.value.endswith("This task: done\n\nAdded.")

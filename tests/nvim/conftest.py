@@ -40,7 +40,7 @@ class Neovim:
 
     def shows(self, text):
         try:
-            until(lambda: text in self.screen(), 15)
+            until(lambda: text in self.screen())
         except AssertionError:
             pytest.fail(f"{text!r} never showed on:\n{self.screen()}")
 

@@ -35,7 +35,7 @@ def test_the_whole_story(sage, launch, every_version):
     nvim.shows("✗ cancelled")
 
     nvim.command("Sage send worker say Before.; hold")
-    nvim.shows("● worker actor say Before.")
+    until(lambda: nvim.text("sage://worker").endswith("\nBefore."))
     nvim.quit()
     sage("steer", "worker", "say After.", "--once")
     until(lambda: sage.agent("worker")["state"] == "idle")
