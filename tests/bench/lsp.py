@@ -113,7 +113,9 @@ def line_to_subscriber(sage, client):
     with subprocess.Popen(["cat"], **pipes) as cat:
         direct = statistics.median(delays(cat.stdin, cat.stdout.readline))
     name = "from a line on an agent's stdout to an editor, median"
-    return Figure(name, ms(through_sage), f"{direct * 1000:.2f} ms through cat", "10 ms", through_sage < 0.01)
+    return Figure(
+        name, ms(through_sage), f"{direct * 1000:.2f} ms through cat", "10 ms", through_sage < 0.01
+    )
 
 
 def long_history(sage, client):
