@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, NoReturn, get_args, get_origin
+from typing import Any, Literal, NamedTuple, NoReturn
 
 from sage_cli import values
 from sage_core import dispatch, shapes
@@ -147,13 +147,12 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _parsing(argument: dispatch.Argument) -> dict[str, Any]:
-    shape = shapes.bare(argument.shape)
-    origin = get_origin(shape) or shape
+    origin, inner = shapes.taken_apart(argument.shape)
     if origin is bool:
         action = argparse.BooleanOptionalAction if argument.default else "store_true"
         return {"action": action, "default": None}
     if origin is Literal:
-        return {"choices": get_args(shape), "metavar": "|".join(get_args(shape))}
+        return {"choices": inner, "metavar": "|".join(inner)}
     if argument.name == "attachments":
         return {"action": "append", "type": values.attachment, "metavar": "FILE"}
     if origin is list:

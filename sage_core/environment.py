@@ -26,10 +26,11 @@ _USUAL_PLACES = (".local/bin", ".claude/local", ".npm-global/bin", ".volta/bin",
 
 def search_path(config: Config) -> str:
     venv = os.environ.get("VIRTUAL_ENV")
+    theirs = os.path.normpath(f"{venv}/bin")
     inherited = os.environ.get("PATH", os.defpath).split(os.pathsep)
     folders = [
         *map(os.path.expanduser, config.path),
-        *(folder for folder in inherited if not venv or Path(folder) != Path(venv, "bin")),
+        *(folder for folder in inherited if not venv or os.path.normpath(folder) != theirs),
         *(os.path.expanduser(f"~/{place}") for place in _USUAL_PLACES),
         *(["/opt/homebrew/bin", "/usr/local/bin"] if sys.platform == "darwin" else []),
     ]
@@ -54,8 +55,10 @@ async def for_turn(home: Home, config: Config, agent: str, workdir: Path) -> dic
 
 def _virtualenv(workdir: Path) -> Path | None:
     """The workdir's `.venv`, or else the one at the root of its repository."""
-    root = next((each for each in (workdir, *workdir.parents) if (each / ".git").exists()), workdir)
-    return next((each / ".venv" for each in (workdir, root) if (each / ".venv/bin").is_dir()), None)
+    above = (workdir, *workdir.parents)
+    root = next((each for each in above if os.access(f"{each}/.git", os.F_OK)), workdir)
+    found = (each / ".venv" for each in (workdir, root) if os.path.isdir(f"{each}/.venv/bin"))
+    return next(found, None)
 
 
 async def _activated(command: str, workdir: Path, env: dict[str, str]) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Checks JSON values against type annotations, for arguments, settings and messages."""
 
 import math
+from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
@@ -20,16 +21,21 @@ def bare(shape: Any) -> Any:
     return shape
 
 
+@cache
+def taken_apart(shape: Any) -> tuple[Any, tuple[Any, ...]]:
+    """The kind of a shape and what is in its brackets: `list[str] | None` gives `list, (str,)`."""
+    return get_origin(bare(shape)) or bare(shape), get_args(bare(shape))
+
+
 def fits(value: object, shape: Any) -> bool:
     """Every number that sage takes is a count or a duration, so none is negative."""
     if value is None:
-        return shape is not bare(shape)
-    shape = bare(shape)
-    origin = get_origin(shape) or shape
+        return NoneType in get_args(shape)
+    origin, inner = taken_apart(shape)
     if origin is Literal:
-        return value in get_args(shape)
+        return value in inner
     if origin is list:
-        return isinstance(value, list) and all(fits(each, get_args(shape)[0]) for each in value)
+        return isinstance(value, list) and all(fits(each, inner[0]) for each in value)
     if origin in (int, float):
         number = isinstance(value, (int, origin)) and not isinstance(value, bool)
         return number and 0 <= value < math.inf  # type: ignore[operator]
@@ -37,12 +43,11 @@ def fits(value: object, shape: Any) -> bool:
 
 
 def describe(shape: Any) -> str:
-    shape = bare(shape)
-    origin = get_origin(shape) or shape
+    origin, inner = taken_apart(shape)
     if origin is Literal:
-        return "one of " + ", ".join(get_args(shape))
+        return "one of " + ", ".join(inner)
     if origin is list:
-        return f"a list, each item {describe(get_args(shape)[0])}"
+        return f"a list, each item {describe(inner[0])}"
     return _WORDS[origin]
 
 

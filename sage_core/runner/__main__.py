@@ -5,6 +5,7 @@ until then, and the next runner waits for that.
 """
 
 import fcntl
+import gc
 import os
 import signal
 import sys
@@ -29,8 +30,11 @@ def main(folder: str, lock: int) -> None:
     is_keeper = tree.keep(become_keeper)
     os.close(keeping)
     if not is_keeper:
+        gc.disable()  # nothing that an import makes is garbage
         from sage_core.runner.serve import serve
 
+        gc.freeze()
+        gc.enable()
         serve(folder, lock, keeper)
     elif os.path.exists(f"{folder}/run/current"):
         from sage_core.store import runners

@@ -40,13 +40,13 @@ class Runner:
     async def run(self) -> None:
         folder, idle_until = self._folder, self._idle_deadline()
         while self._post.is_ours():
-            if (folder / lifecycle.RESTART).exists():
+            if folder.has(lifecycle.RESTART):
                 await anyio.to_thread.run_sync(control.finish_restart, folder)
             with folder.lock():
                 upgraded, held = _version() != self._version, self._is_held()
                 task = None if upgraded or held else self._queue.first()
                 busy = bool(task) or runners.has_work(folder)
-                kept_up = (folder / runners.KEPT_UP).exists()
+                kept_up = folder.has(runners.KEPT_UP)
                 idle = held or (not kept_up and time.monotonic() > idle_until)
                 if upgraded or (idle and not busy):
                     return self._leave(successor=upgraded and (busy or kept_up))
@@ -87,7 +87,7 @@ class Runner:
             await Job(self._post, task, mark, config, settings, runtime, message, earlier).run()
 
     def _is_held(self) -> bool:
-        return any((self._folder / name).exists() for name in (runners.STOPPED, lifecycle.RESTART))
+        return self._folder.has(runners.STOPPED) or self._folder.has(lifecycle.RESTART)
 
     def _idle_deadline(self) -> float:
         limits = Limits()

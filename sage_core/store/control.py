@@ -62,7 +62,7 @@ def stop(folders: list[Folder], error: str, *, retire: bool = False) -> None:
 
 def check_not_restarting(sender: Folder) -> None:
     for folder in sender.lineage():
-        if (folder / RESTART).exists():
+        if folder.has(RESTART):
             raise SageError(f"{folder.name} is being restarted, so no agent under it can send work")
 
 
@@ -70,7 +70,7 @@ def restart(folder: Folder, text: str, *, once: bool) -> None:
     """The hard steer: record the intent, then wait for a runner to carry it out."""
     while True:
         with folder.lock():
-            if not (folder / RESTART).exists():
+            if not folder.has(RESTART):
                 task = steering.present_task(folder) if once else None
                 intent = {"text": text, "task": task and task.id}
                 files.write_json(folder / RESTART, intent, sync=True)
@@ -107,11 +107,11 @@ def finish_restart(folder: Folder) -> None:
 
 
 def _is_stopping(folder: Folder) -> bool:
-    return folder.has_runner() and (folder / runners.STOPPED).exists()
+    return folder.has_runner() and folder.has(runners.STOPPED)
 
 
 def _await_restart(folder: Folder) -> None:
-    _until(folder, lambda: not (folder / RESTART).exists(), 3 * _PATIENCE)
+    _until(folder, lambda: not folder.has(RESTART), 3 * _PATIENCE)
 
 
 def _until(folder: Folder, obeyed: Callable[[], bool], patience: float = _PATIENCE) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from pathlib import Path
 
 from sage_core import config, files
@@ -14,6 +15,9 @@ FORMAT = 1
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 PERSON = "cli"
 """The sender of whatever no agent sent."""
+
+
+_path = lru_cache(maxsize=256)(Path)
 
 
 def check_name(name: str) -> str:
@@ -57,7 +61,7 @@ class Home:
         files.write(self.path / "format", f"{FORMAT}\n", sync=True)
 
     def config(self) -> config.Config:
-        return config.load(self.path / "config.toml")
+        return config.load(_path(f"{self.path}/config.toml"))
 
     def relay(self, agent: str) -> Path:
         """Where the processes of an agent's turn can reach its runner."""
@@ -74,7 +78,7 @@ class Home:
         return [Folder(self, name) for name in self.names()]
 
     def find(self, name: str | None) -> "Folder | None":
-        known = name and re.fullmatch(NAME, name) and (self.agents / name).is_dir()
+        known = name and re.fullmatch(NAME, name) and os.path.isdir(f"{self.agents}/{name}")
         return Folder(self, name) if name and known else None
 
     def folder(self, name: str) -> "Folder":
@@ -100,14 +104,19 @@ class Folder:
     def __init__(self, home: Home, name: str) -> None:
         self.home = home
         self.name = name
-        self.path = home.agents / name
+        self.base = f"{home.agents}/{name}"
+        """Its path as text, for loops over all agents: making a `Path` costs more than a stat."""
 
     @classmethod
     def at(cls, path: str) -> "Folder":
         return cls(Home(Path(path).parents[1]), Path(path).name)
 
     def __truediv__(self, name: str) -> Path:
-        return self.path / name
+        return _path(f"{self.base}/{name}")
+
+    @property
+    def path(self) -> Path:
+        return _path(self.base)
 
     @property
     def inbox(self) -> Path:
@@ -125,15 +134,18 @@ class Folder:
         """The lock behind every change of this agent's state. Hold only one agent's at a time."""
         return files.locked(self / "run/lock")
 
+    def has(self, name: str) -> bool:
+        return os.access(f"{self.base}/{name}", os.F_OK)
+
     def has_runner(self) -> bool:
         return files.is_held(self / "run/runner")
 
     def settings(self) -> Settings:
-        return Settings.read(self.path)
+        return Settings.read(self.base)
 
     def parent(self) -> str | None:
         """Readable even when the settings are damaged, so that they harm no other agent."""
-        parent = files.read_cache(f"{self.path}/runtime.json").get("parent")
+        parent = files.read_cache(f"{self.base}/runtime.json").get("parent")
         return parent if parent and isinstance(parent, str) else None
 
     def lineage(self) -> Iterator["Folder"]:

@@ -32,7 +32,7 @@ _MESSAGE = {
 
 def entries(folder: Folder) -> list[str]:
     """The files that wait in the inbox, admitted or not."""
-    names = files.names(f"{folder.path}/inbox")
+    names = files.names(f"{folder.base}/inbox")
     return [name for name in names if name != "rejected" and not name.endswith((".tmp", "~"))]
 
 

@@ -28,7 +28,7 @@ def claim(task: Task, *, live: bool) -> str:
 def ending(task: Task, status: Status, error: str | None) -> tuple[Status, str | None]:
     """How a task that has stopped must end, given what was asked of it while it ran."""
     halt = task.record().get("halt")
-    if not halt and (task.folder / RESTART).exists():
+    if not halt and task.folder.has(RESTART):
         return "queued", None
     return (halt["status"], halt["error"]) if halt and status != "done" else (status, error)
 

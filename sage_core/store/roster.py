@@ -11,7 +11,6 @@ from sage_core.caller import Caller
 from sage_core.errors import SageError
 from sage_core.store import bell, runners
 from sage_core.store.home import Folder, Home
-from sage_core.store.settings import Settings
 
 
 def fresh_name(home: Home, stem: str) -> str:
@@ -67,7 +66,7 @@ def dismiss(folder: Folder) -> None:
     with files.locked(home.run / "roster"):
         for child in folder.children():
             with suppress(SageError):
-                Settings.read(child.path)._replace(parent=parent).write(child.path)
+                child.settings()._replace(parent=parent).write(child.path)
         with folder.lock():
             files.move(folder.path, gone, sync=True)
     shutil.rmtree(gone, ignore_errors=True)
@@ -76,7 +75,7 @@ def dismiss(folder: Folder) -> None:
 
 
 def _is_retired(folder: Folder) -> bool:
-    return (folder / runners.RETIRED).exists()
+    return folder.has(runners.RETIRED)
 
 
 def _reusable(home: Home, name: str, parent: str | None) -> bool:

@@ -31,7 +31,7 @@ def wake(folder: Folder) -> None:
     env = {k: v for k, v in os.environ.items() if k not in (tree.MARK, "SAGE_AGENT_NAME")}
     folder.log.parent.mkdir(exist_ok=True)
     with files.locked(folder / "run/runner") as lock, open(folder.log, "ab") as log:
-        runner = [sys.executable, "-P", "-m", tree.RUNNER, str(folder.path)]
+        runner = [sys.executable, "-P", "-m", tree.RUNNER, folder.base]
         # The shell leaves at once, so the runner is no child of the door that woke it.
         subprocess.run(
             ["/bin/sh", "-c", '"$@" &', "sh", *runner, str(lock)],
@@ -53,16 +53,14 @@ def release(folder: Folder) -> None:
 
 
 def has_work(folder: Folder) -> bool:
-    base = str(folder.path)
-    if os.access(f"{base}/{lifecycle.RESTART}", os.F_OK):
-        return True
-    return bool(inbox.entries(folder)) and not os.access(f"{base}/{STOPPED}", os.F_OK)
+    return folder.has(lifecycle.RESTART) or (
+        bool(inbox.entries(folder)) and not folder.has(STOPPED)
+    )
 
 
 def tend(folder: Folder) -> None:
     """Conclude the task of a dead runner, and start a runner for work that has none."""
-    claimed = os.access(f"{folder.path}/run/current", os.F_OK)
-    if (claimed or has_work(folder)) and not folder.has_runner():
+    if (folder.has("run/current") or has_work(folder)) and not folder.has_runner():
         with suppress(OSError), folder.lock():  # a full disk, or the agent has just gone
             lifecycle.recover(folder)
             if has_work(folder):

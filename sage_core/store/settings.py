@@ -28,7 +28,7 @@ class Settings(NamedTuple):
     budget_usd: float | None = None
 
     @classmethod
-    def read(cls, folder: Path) -> "Settings":
+    def read(cls, folder: str) -> "Settings":
         path = f"{folder}/runtime.json"
         try:
             stored = files.read_json(path)
@@ -53,5 +53,5 @@ class Settings(NamedTuple):
         return Rights(self.permissions, self.allow)
 
 
-def _damaged(folder: Path, problem: str) -> SageError:
-    return SageError(f"{problem}; mend it, or remove the agent with `sage rm {folder.name}`")
+def _damaged(folder: str, problem: str) -> SageError:
+    return SageError(f"{problem}; mend it, or remove the agent with `sage rm {Path(folder).name}`")

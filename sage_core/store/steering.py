@@ -13,7 +13,7 @@ from sage_core.store.task import Task
 
 
 def standing(folder: Folder) -> str:
-    return files.read_text(f"{folder.path}/steer.md").strip()
+    return files.read_text(f"{folder.base}/steer.md").strip()
 
 
 def add_standing(folder: Folder, text: str) -> None:

@@ -73,7 +73,7 @@ class Task:
         return self.folder / f"results/{self.id}.{part}.json"
 
     def exists(self) -> bool:
-        return _is_in(str(self.folder.path), self.id)
+        return _is_in(self.folder.base, self.id)
 
     def is_finished(self) -> bool:
         return self.file("result").exists()

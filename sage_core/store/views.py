@@ -1,10 +1,8 @@
 """Agents and tasks as every door returns them."""
 
-import os
 import time
 from contextlib import suppress
 
-from sage_core import files
 from sage_core.errors import SageError
 from sage_core.events import Json
 from sage_core.store import approvals, inbox, lifecycle, runners, steering
@@ -41,8 +39,9 @@ def task(task: Task, *, brief: bool = False) -> Json:
 
 def agent(folder: Folder) -> Json:
     """An agent. One with damaged settings is still shown, with the `error`."""
-    runners.tend(folder)
-    present = files.names(folder.path)
+    queued, claimed = len(inbox.entries(folder)), folder.has("run/current")
+    if queued or claimed or folder.has(lifecycle.RESTART):
+        runners.tend(folder)
     view: Json = {"name": folder.name}
     try:
         settings = folder.settings()
@@ -52,15 +51,15 @@ def agent(folder: Folder) -> Json:
         view |= dict.fromkeys(_SHOWN)
         view |= {"parent": folder.parent(), "worktree": False, "error": str(error)}
     view |= {
-        "state": "stopped" if runners.STOPPED in present else "idle",
+        "state": "stopped" if folder.has(runners.STOPPED) else "idle",
         "task": None,
         "text": None,
         "silent": None,
-        "queued": len(inbox.entries(folder)),
-        "steering": steering.standing(folder) if "steer.md" in present else "",
+        "queued": queued,
+        "steering": steering.standing(folder) if folder.has("steer.md") else "",
         "requests": [],
     }
-    if os.access(f"{folder.path}/run/current", os.F_OK):
+    if folder.has("run/current"):
         with suppress(FileNotFoundError), folder.lock():
             view |= _at_work(folder)
     return view

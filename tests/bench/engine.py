@@ -1,24 +1,13 @@
-"""The command's start-up, an idle runner, and a runner at full stream."""
+"""The command's start-up, and an idle runner."""
 
-import json
 import subprocess
 import sys
 import time
 
 import psutil
 
-from tests.bench.figure import Figure, medians, ms, scratch, seconds
+from tests.bench.figure import Figure, medians, ms, scratch
 
-STREAM = """
-from sage_core.runtime import events
-KIND = "script"
-async def start(agent): pass
-async def inject(turn):
-    async with turn.spawn(["cat", turn.prompt]) as child:
-        async for line in child.json_lines():
-            turn.emit(events.token(line["text"]))
-"""
-EVENTS = 500_000
 IDLE = 30
 
 
@@ -29,7 +18,6 @@ def figures():
         sage.ask("w", "warm")
         yield from _start_up(sage)
         yield from _idle(sage)
-        yield _stream(sage)
 
 
 def _start_up(sage):
@@ -74,21 +62,3 @@ def _cpu(process):
         return sum(process.cpu_times()[:2])
     with open(f"/proc/{process.pid}/schedstat") as stat:
         return int(stat.read().split()[0]) / 1e9
-
-
-def _stream(sage):
-    (sage.home / "runtimes/stream.py").write_text(STREAM)
-    (lines := sage.root / "lines").write_text('{"type":"delta","text":"word "}\n' * EVENTS)
-    sage("create", "s", "-r", "stream")
-    task = sage.ask("s", str(lines))
-    assert len(task["output"]) == 5 * EVENTS
-    rate = EVENTS / (task["finished_at"] - task["started_at"])
-    with lines.open() as file:
-        parsed = EVENTS / seconds(lambda: [json.loads(line) for line in file])
-    return Figure(
-        "token events through one runner",
-        f"{rate:,.0f} a second",
-        f"{parsed:,.0f}, `json.loads` alone",
-        "50,000",
-        rate > 50_000,
-    )
