@@ -6,12 +6,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from sage_core import catalog, environment, tree
+from sage_core import catalog, environment, process, tree
 from sage_core.config import Config
+from sage_core.errors import SageError
 from sage_core.events import Json
 from sage_core.runtime import Agent, Channel, McpServer, Turn
 from sage_core.store.home import Home
 from sage_core.store.settings import Settings
+
+
+class Interrupted(SageError):
+    """The machine that ran the turn was lost, so nobody knows how far it got."""
 
 
 class Assignment(NamedTuple):
@@ -36,6 +41,16 @@ class Site(NamedTuple):
     state: Path
     mark: str
     """What the turn's processes carry, so that `tree.end` can find them."""
+
+
+async def set_up(home: Home, config: Config, workdir: Path) -> None:
+    """Run `worktree_setup` in a new worktree, or in a worker's new copy of one."""
+    if config.worktree_setup:
+        env = await environment.for_turn(home, config._replace(activate=None), "", workdir)
+        try:
+            await process.capture(["bash", "-c", config.worktree_setup], cwd=workdir, env=env)
+        except SageError as error:
+            raise SageError(f"worktree_setup in config.toml failed: {error}") from error
 
 
 async def prepare(runtime: catalog.Runtime, name: str, settings: Settings, site: Site) -> Agent:

@@ -11,6 +11,7 @@ from sage_core import catalog, environment, events, tree
 from sage_core.config import Config
 from sage_core.errors import SageError, cause, explain
 from sage_core.events import Json
+from sage_core.perform import Interrupted
 from sage_core.runner import log, prompts, verify
 from sage_core.runner.steps import Facts, next_step
 from sage_core.runner.turns import Turns
@@ -100,6 +101,8 @@ class Job:
                     outcome = "failed", f"it ran past its timeout of {limit:g} s; allow it longer"
                 group.cancel_scope.cancel()
         except Exception as error:
+            if isinstance(cause(error), Interrupted):
+                return "interrupted", f"{cause(error)}; `sage retry {self._task.id}` runs it again"
             if not isinstance(cause(error), SageError | OSError):
                 import traceback
 

@@ -76,12 +76,16 @@ class Turns:
                 await anyio.to_thread.run_sync(tree.end, self.site.mark, self._keeper)
 
     async def _perform(self, runtime: Runtime, assignment: perform.Assignment) -> None:
-        if runtime.kind != "vendor":
-            await perform.perform(runtime, assignment, self.site, self.channel)
-            return
-        from sage_core import relay
+        if assignment.settings.cluster:
+            from sage_core.cluster import remote
 
-        async with relay.serve(self.site.home.relay(assignment.agent), self.channel.call):
+            await remote.perform(assignment, self.site, self.channel)
+        elif runtime.kind == "vendor":
+            from sage_core import relay
+
+            async with relay.serve(self.site.home.relay(assignment.agent), self.channel.call):
+                await perform.perform(runtime, assignment, self.site, self.channel)
+        else:
             await perform.perform(runtime, assignment, self.site, self.channel)
 
     async def _checkpoint(self) -> str | None:
