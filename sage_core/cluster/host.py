@@ -88,7 +88,7 @@ class Host:
         return await self._git(mirror.Mirror.open)
 
     async def _perform(self, given: Json) -> None:
-        assignment = perform.Assignment(**given | {"settings": Settings(*given["settings"])})
+        assignment = perform.Assignment(**given)._replace(settings=Settings(*given["settings"]))
         config = self._home.config()
         # The turn's `sage` gets an empty store, for other users' agents may have the same name.
         home = Home.open(self._folder / "home")

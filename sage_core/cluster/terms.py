@@ -37,7 +37,7 @@ async def greet(address: str, home: Home, cluster: Cluster) -> Security:
             async with rpc(address, timeout=PATIENCE, connection_args=arguments) as scheduler:
                 theirs = (await scheduler.versions())["packages"]["distributed"]
     except Exception as error:
-        why = str(error.__cause__ or error).rpartition(">: ")[2] or "no answer"
+        why = str(error.__cause__ or error).rpartition(">: ")[2].partition(". ")[0] or "no answer"
         raise SageError(
             f"cannot reach a Dask scheduler at {address} ({why}); check that it runs there, "
             "and that both ends use TLS, with the same authority, or neither"
