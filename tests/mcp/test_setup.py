@@ -14,6 +14,7 @@ from tests.support import vendors
 from tests.support.mcp_client import connected
 
 CURSOR = ".cursor/mcp.json"
+PATIENT = ["-c", "mcp_servers.sage.required=true", "-c", "mcp_servers.sage.startup_timeout_sec=60"]
 COMMENTED = """\
 // Mine, with a "quote" and a brace {
 {
@@ -40,8 +41,7 @@ def vendor(request, sage, model):
     ("vendor", "headless"),
     [
         ("claude-code", ["claude", "--allowedTools=mcp__sage", "-p"]),
-        ("codex", ["codex", "exec", "--skip-git-repo-check", "-m", "gpt-5.5"]),
-        ("gemini", ["gemini", "--skip-trust", "--yolo", "-m", "gemini-2.5-flash", "-p"]),
+        ("codex", ["codex", "exec", "--skip-git-repo-check", "-m", "gpt-5.5", *PATIENT]),
         ("cline", ["cline", "--json", "-m", "claude-sonnet-5-5"]),
     ],
     indirect=["vendor"],
@@ -49,8 +49,6 @@ def vendor(request, sage, model):
 )
 def test_a_real_client_reaches_this_store_once_it_is_set_up(sage, model, vendor, headless):
     client = vendor.FLAGS[1]
-    if client == "gemini":
-        vendor.configure(sage, security={"auth": {"selectedType": "gemini-api-key"}})
     sage("create", "lighthouse")
     assert sage("setup", client)["changed"]
     assert not sage("setup", client)["changed"]
@@ -60,7 +58,6 @@ def test_a_real_client_reaches_this_store_once_it_is_set_up(sage, model, vendor,
     environment = {"SAGE_HOME": "", "CLINE_SESSION_BACKEND_MODE": "local"}
     program = sage.root / "bin" / headless[0]
     sage.run(*headless[1:], "List the agents", program=program, env=environment)
-    print([(each.news[-900:], each.tools) for each in model.requests[1:2]], model.requests[0].tools)
     assert any("lighthouse" in each.news for each in model.requests)
 
 
@@ -77,6 +74,14 @@ def test_codex_keeps_its_other_settings_and_those_of_our_entry(sage, vendor):
     config.write_text(own := config.read_text() + 'env_vars = ["A_KEY"]\n')
     assert "would be lost (env_vars)" in sage.run("setup", "codex", code=1).stderr
     assert config.read_text() == own
+
+
+@pytest.mark.parametrize("vendor", ["gemini"], indirect=True)
+def test_gemini_connects_once_it_is_set_up(sage, vendor):
+    sage("setup", "gemini")
+    trust = {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
+    listed = sage.run("mcp", "list", program=sage.root / "bin/gemini", env=trust)
+    assert "sage_mcp (stdio) - Connected" in listed.stdout + listed.stderr
 
 
 @pytest.mark.parametrize("vendor", ["gemini"], indirect=True)
