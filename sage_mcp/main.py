@@ -1,6 +1,7 @@
 """The `sage-mcp` command."""
 
 import argparse
+import signal
 import sys
 
 from sage_core.caller import Caller
@@ -12,12 +13,11 @@ _PORT = 7243
 
 def main() -> None:
     options = _parser().parse_args()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # or Ctrl-C would wait for a line on stdin
     try:
         _serve(Caller.of_process(cap=options.max_permissions, model=True), options.http)
     except (SageError, OSError) as error:
         sys.exit(f"sage-mcp: {explain(error)}")
-    except KeyboardInterrupt:
-        sys.exit(130)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -57,6 +57,8 @@ def _serve(caller: Caller, port: int | None) -> None:
             await server.run(reader, writer, server.create_initialization_options())
 
     if port is None:
+        if sys.stdin.isatty():
+            print("sage-mcp is waiting for an MCP client on stdin; see --help", file=sys.stderr)
         anyio.run(over_stdio)
     else:
         from sage_mcp import http

@@ -147,7 +147,7 @@ TOOLS = {
         "merge",
         "Bring in the changes from an agent's worktree. A conflict changes nothing.",
         _plain("agent commit") | {"resolve": "Hand a conflict back as a task."},
-        {"status": str, "files": list, "conflicts": list, "task": str},
+        {"status": str, "files": list, "conflicts": list, "skipped": list, "task": str},
         _DESTROYS,
     ),
     "history": Tool(

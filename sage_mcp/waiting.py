@@ -1,14 +1,13 @@
 """`wait`: with progress, a line on each agent that is still at work, and approvals."""
 
-from contextlib import suppress
-
 import anyio
 
+from sage_core import history
 from sage_core.caller import Caller
 from sage_core.dispatch import call_async
-from sage_core.errors import SageError
 from sage_core.events import Json
 from sage_core.store import approvals
+from sage_core.store.home import Folder
 from sage_core.store.task import FINAL
 from sage_core.text import preview
 from sage_mcp import replies
@@ -17,8 +16,6 @@ from sage_mcp.person import Person
 from sage_mcp.tools import PATIENCE
 
 _HEARTBEAT = 2
-_GLANCES = 32
-"""The most agents whose latest line is looked up."""
 
 
 async def wait(caller: Caller, client: Client, person: Person, arguments: Json) -> Json:
@@ -29,8 +26,9 @@ async def wait(caller: Caller, client: Client, person: Person, arguments: Json) 
         group.start_soon(_report_progress, client, patience)
         answer = await _until_news(caller, client, person, arguments, deadline)
         group.cancel_scope.cancel()
-    for task in [each for each in answer["tasks"] if each["status"] == "running"][:_GLANCES]:
-        task["doing"] = await _latest_line(caller, task["agent"])
+    for task in answer["tasks"]:
+        if task["status"] == "running":
+            task["doing"] = _latest_line(Folder(caller.home, task["agent"]))
     return answer | {"hint": _hint(caller, answer)}
 
 
@@ -55,10 +53,11 @@ def _requests(caller: Caller, answer: Json) -> tuple[list[Json], list[Json]]:
     """The open requests that the caller may allow, and those that it may not."""
     own: list[Json] = []
     others: list[Json] = []
+    remote = caller.agent and not caller.home.find(caller.agent)  # only its runner knows its rights
     for task in answer["tasks"]:
         for request in task["requests"]:
             if not request["answer"]:
-                may = approvals.permits(caller.rights(), caller.folder, request)
+                may = remote or approvals.permits(caller.rights(), caller.folder, request)
                 (own if may else others).append(request)
     return own, others
 
@@ -83,9 +82,7 @@ async def _report_progress(client: Client, patience: float) -> None:
         await client.session.report_progress(waited, None, f"waited {waited} of {patience:.0f} s")
 
 
-async def _latest_line(caller: Caller, agent: str) -> str:
-    with suppress(SageError):  # it has just been removed
-        page = await call_async(caller, "peek", {"agent": agent, "limit": 5, "room": 8000})
-        for line in replies.lines(page["events"])[-1:]:
-            return preview(f"{line['type']}: {line['text'].strip().rpartition(chr(10))[2]}")
-    return ""
+def _latest_line(folder: Folder) -> str:
+    """Not from `peek`, which also looks for changed files, and so may take long."""
+    shown = replies.lines(history.read(folder.history, None, 5, 8000).events)
+    return preview(shown[-1]["text"].strip().rpartition("\n")[2]) if shown else ""

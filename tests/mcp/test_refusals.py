@@ -1,6 +1,7 @@
 """Each mistake is refused by name, and the server stays up."""
 
 import json
+import signal
 
 from tests.support.sage import until
 
@@ -85,6 +86,14 @@ def test_stdout_holds_only_protocol_whatever_comes_in(sage):
         assert "error" in answer(2, "tools/call", {"name": 3})
         assert "task" in json.loads(answer(3, "tools/call", spawn)["result"]["content"][0]["text"])
         assert (server.communicate()[0], server.returncode) == ("", 0)
+
+
+def test_ctrl_c_ends_the_server_at_once(sage):
+    with sage.popen(program="sage-mcp") as server:
+        print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=server.stdin, flush=True)
+        server.stdout.readline()
+        server.send_signal(signal.SIGINT)
+        assert (server.wait(), server.stderr.read()) == (-signal.SIGINT, "")
 
 
 def test_a_store_from_a_newer_release_is_one_sentence(sage):

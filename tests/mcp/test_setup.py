@@ -53,11 +53,11 @@ def test_a_real_client_reaches_this_store_once_it_is_set_up(sage, model, vendor,
     assert sage("setup", client)["changed"]
     assert not sage("setup", client)["changed"]
 
-    model.script(vendor.mcp("status", {}), when="List the agents")
-    model.default = "Seen."
+    model.script(vendor.mcp("status", {}), "Seen.", when="List the agents")
     environment = {"SAGE_HOME": "", "CLINE_SESSION_BACKEND_MODE": "local"}
     program = sage.root / "bin" / headless[0]
-    sage.run(*headless[1:], "List the agents", program=program, env=environment)
+    # Cline takes a plain answer for no end, and fails when the script runs out.
+    sage.run(*headless[1:], "List the agents", program=program, env=environment, code=None)
     assert any("lighthouse" in each.news for each in model.requests)
 
 

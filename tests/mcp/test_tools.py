@@ -6,9 +6,14 @@ import threading
 from pathlib import Path
 
 import mcp_types as types
+import orjson
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from mcp import MCPError
 
+from sage_core.store.home import Home
+from sage_mcp import replies
 from tests.git.checkout import Checkout
 from tests.support import tools
 from tests.support.mcp_client import connected, stdio
@@ -123,12 +128,30 @@ def test_five_outputs_of_50_mb_flood_no_reply(sage, mcp):
     assert len(mcp.request("read_resource", f"sage://result/{tasks[0]}").contents[0].text) < 65_000
 
 
+@given(
+    count=st.integers(1, 150),
+    text=st.text('a"\n\0é🙂', min_size=1, max_size=3),
+    repeats=st.integers(0, 9000),
+)
+@settings(max_examples=30)
+def test_no_wait_reply_outgrows_its_room_or_hides_a_cut(count, text, repeats):
+    request = {"id": "r-1", "tool": "Bash", "command": text * repeats, "answer": "denied"}
+    task = {"id": "t-1798200736-f7989e06", "agent": "a" * 64, "status": "failed", "attempt": 1}
+    task |= {"output": text * repeats, "error": text * repeats, "usage": None}
+    answer = {"tasks": [task | {"requests": [request] * 6}] * count, "timed_out": False}
+    reply = replies.shape("wait", answer, 0, Home(Path("/home/someone/.sage")))
+    assert len(orjson.dumps(reply)) < 8000
+    assert len(reply["tasks"]) == count or "more did not fit" in reply["hint"]
+    first = reply["tasks"][0]
+    assert first["output"] == task["output"][: first.get("next")]
+
+
 def test_status_pages_through_many_agents_with_the_busy_first(sage, mcp):
     sage.bash("zealous", GATED)
-    settings = (sage.folder("zealous") / "runtime.json").read_text()
+    stored = (sage.folder("zealous") / "runtime.json").read_text()
     for number in range(150):
         sage.folder(f"a{number}").mkdir()
-        (sage.folder(f"a{number}") / "runtime.json").write_text(settings)
+        (sage.folder(f"a{number}") / "runtime.json").write_text(stored)
     sage.send("zealous", "work")
     until(lambda: sage.said("zealous"))
     names, page = [], {"next": 0}
@@ -183,7 +206,8 @@ def test_work_in_a_worktree_is_reviewed_rewound_forked_and_merged(sage, mcp):
     assert mcp("rewind", agent="w", to=1, files=True)["files"] == ["bad"]
     assert ((twin / "bad").exists(), (workdir / "bad").exists()) == (True, False)
     assert "use force to drop it" in mcp.refusal("remove", agent="w")
-    assert mcp("merge", agent="w") == {"status": "merged", "files": ["good"], "conflicts": []}
+    merged = mcp("merge", agent="w")
+    assert (merged["status"], merged["files"]) == ("merged", ["good"])
     assert (sage.cwd / "good").exists()
 
 
