@@ -96,3 +96,18 @@ def test_a_server_that_the_user_set_up_still_acts_as_the_agent(sage, model, clin
     sage("create", "lead", *cline.FLAGS, "--workdir", sage.cwd)
     assert sage.ask("lead", "Make a child")["status"] == "done"
     assert sage.agent("child")["parent"] == "lead"
+
+
+def test_parents_that_wait_leave_the_only_running_slot_to_their_children(sage, model, codex):
+    sage.configure("limits.running = 1")
+    for task, child in (("Task of the top", "middle"), ("Task of the middle", "bottom")):
+        model.script(
+            codex.mcp("spawn", hired(codex, child, f"Task of the {child}")),
+            codex.mcp("wait", {"timeout": 100}),
+            lambda request: "Found it." if "Found it." in request.news else request.news,
+            when=task,
+        )
+    model.script("Found it.", when="Task of the bottom")
+    sage("create", "top", *codex.FLAGS, "--workdir", sage.cwd)
+    assert sage.ask("top", "Task of the top")["output"] == "Found it."
+    assert len(model.requests) == 7
