@@ -71,7 +71,7 @@ class Commands:
         answer = await dispatch.call_async(window.caller, name, arguments)
         if opening:
             await self.open(agent=answer["name" if name == "create" else "agent"])
-        if name == "merge" and window.wants("documents"):
+        if name == "merge" and window.wants("documents"):  # with no plugin, a result goes unseen
             listed = repo.listed(answer["conflicts"] or answer["files"])
             window.say(f"{answer['status'].capitalize()}: {listed or 'nothing to merge'}")
         return answer

@@ -175,6 +175,56 @@ def test_a_worktree_is_offered_reviewed_merged_rewound_and_forked(sage, launch, 
     nvim.shows("write a.txt new")
 
 
+def test_a_conflict_is_handed_back(sage, nvim):
+    git(sage, "init")
+    sage("create", "worker", "-r", "actor", "--worktree")
+    sage.ask("worker", "write a.txt theirs")
+    (sage.cwd / "a.txt").write_text("mine\n")
+    nvim.command("Sage merge worker")
+    nvim.answer("1: Have worker resolve them", "1")
+    until(lambda: "Resolve the conflicts in: a.txt" in str(sage.history("worker", "message")))
+    assert (sage.cwd / "a.txt").read_text() == "mine\n"
+
+
+def test_the_trees_keys_act_on_the_agent_under_the_cursor(sage, nvim):
+    sage("create", "worker", "-r", "actor")
+    task = sage.send("worker", "say Go.; hold")
+
+    def attempt(number):
+        until(lambda: sage.said("worker") == "Go." * number)
+        nvim.shows("● worker")
+
+    nvim.command("Sage")
+    attempt(1)
+    sage("create", "above")
+    nvim.shows("○ above")
+    nvim.type("x")
+    nvim.shows("cancelled")
+    nvim.type("r")
+    attempt(2)
+    nvim.command("Sage! steer worker Start again")
+    attempt(3)
+    assert sage("result", task)["attempt"] == 3
+    nvim.command("Sage stop")
+    nvim.shows("■ worker")
+    nvim.command("Sage start")
+    nvim.shows("○ worker")
+    nvim.type("X")
+    nvim.answer("Remove worker and its history?", "2")
+    until(lambda: nvim.text("%") == "○ above  bash  idle")
+
+
+def test_changing_folder_changes_project(sage, nvim):
+    for name in ("shop", "blog"):
+        git(sage, "init", name)
+        sage("create", name, "--workdir", sage.cwd / name)
+    nvim.command("Sage")
+    nvim.shows("No agents yet")
+    for name in ("shop", "blog"):
+        nvim.command(f"cd {sage.cwd / name}")
+        until(lambda name=name: nvim.text("%") == f"○ {name}  bash  idle")
+
+
 def test_a_comment_is_sent_by_a_code_action(sage, launch):
     (sage.cwd / "a.py").write_text("# @sage helper: say Done it.\n")
     nvim = launch("a.py")
