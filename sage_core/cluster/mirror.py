@@ -66,9 +66,11 @@ class Mirror:
 
     def furnish(self, data: bytes, cut: list[str]) -> None:
         """Become the files that the origin described, with its recent history."""
-        self.update(self._origin["tree"], data)
+        tree, head = self._origin["tree"], self._origin["head"]
+        if data or tree != self._present or head != self._head:
+            self.update(tree, data)
         self.workdir.mkdir(parents=True, exist_ok=True)
-        if (head := self._origin["head"]) and head != self._head:
+        if head and head != self._head:
             self._repo.run("update-ref", self._ref, f"{head}^{{tree}}")
             self._give_repository(head, cut)
 
@@ -76,14 +78,13 @@ class Mirror:
         """Go from the last snapshot to this tree. What has changed since then stays."""
         repo = self._repo
         packs.unpack(repo, data)
-        if tree != self._present:
-            repo.run("read-tree", "--reset", tree)  # so that ignoring a file here cannot lose it
-            snapshots.restore(repo, self._present, tree)
-            for change in snapshots.changes(repo, self._present, tree):
-                if change.new.mode == snapshots.SUBMODULE:
-                    (self.root / change.path).mkdir(parents=True, exist_ok=True)
-            repo.run("update-index", "-q", "--refresh")
-            self._present = tree
+        repo.run("read-tree", "--reset", tree)  # so that ignoring a file here cannot lose it
+        snapshots.restore(repo, self._present, tree)
+        for change in snapshots.changes(repo, self._present, tree):
+            if change.new.mode == snapshots.SUBMODULE:
+                (self.root / change.path).mkdir(parents=True, exist_ok=True)
+        repo.run("update-index", "-q", "--refresh")
+        self._present = tree
 
     def changes_since(self, tree: str) -> tuple[str, bytes, list[str]]:
         """A snapshot, what it adds to a tree, and the paths that it cannot hold."""

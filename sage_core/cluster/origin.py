@@ -8,7 +8,7 @@ from sage_core import files
 from sage_core.cluster import checks, packs
 from sage_core.events import Json
 from sage_core.git import repo, snapshots, worktrees
-from sage_core.git.repo import line
+from sage_core.git.repo import fields, line
 from sage_core.store.home import Folder
 
 _DEPTH = 50
@@ -31,7 +31,7 @@ class Origin:
 
     def describe(self) -> Json:
         """Take a snapshot, and tell all that `Mirror` needs to know of it."""
-        self.shared = snapshots.take(self.repo, self._cache).tree
+        self.shared = self._snapshot()
         return {
             "project": fingerprint(self.repo.common_dir),
             "workdir": os.path.relpath(self._workdir.resolve(), self.repo.root),
@@ -56,7 +56,12 @@ class Origin:
     def take_in(self, tree: str, data: bytes) -> tuple[str, list[str]]:
         """Merge the worker's files with these. Return the outcome, and the paths in conflict."""
         packs.unpack(self.repo, data)
-        present = snapshots.take(self.repo, self._cache).tree
+        present = self._snapshot()
+        if present != self.shared:  # a file that has come to be ignored has not been deleted
+            edits = snapshots.changes(self.repo, present, self.shared)
+            gone = (each for each in edits if each.old.mode == snapshots.ABSENT)
+            kept = [each for each in gone if (self.repo.root / each.path).is_file()]
+            present = snapshots.edited(self.repo, present, kept)
         merged, conflicts = present if tree == self.shared else tree, list[str]()
         if self.shared not in (present, tree):
             merged, conflicts = worktrees.combine(self.repo, self.shared, present, tree)
@@ -67,6 +72,15 @@ class Origin:
 
     def changes_to(self, tree: str) -> bytes:
         return packs.pack(self.repo, [tree], [self.shared])
+
+    def _snapshot(self) -> str:
+        """The present files, less those of `.worktreeinclude`, even once nothing ignores them."""
+        tree = snapshots.take(self.repo, self._cache).tree
+        copied = worktrees._included(self.repo)
+        if not (copied.exists() and (private := set(fields(copied.read_bytes())))):
+            return tree
+        edits = snapshots.changes(self.repo, tree, "HEAD")
+        return snapshots.edited(self.repo, tree, [each for each in edits if each.path in private])
 
     def _ignored(self) -> str:
         """The user's rules that no `.gitignore` holds. Both sides must ignore the same files."""

@@ -98,11 +98,11 @@ class _Turn:
             with anyio.move_on_after(_PARTING if stopped else math.inf, shield=True):
                 if stopped:
                     await self._peer.call("settle")
-                if left_out := await self._exchange():
+                if left_out := await self._exchange(last=True):
                     notice = f"git cannot carry {listed(left_out)}, which stays on the worker"
                     self._channel.emit(events.error(notice))
 
-    async def _exchange(self) -> list[str]:
+    async def _exchange(self, *, last: bool = False) -> list[str]:
         """Give each side the other's changes. Return the paths that cannot leave the worker."""
         origin = self._origin
         async with self._exchanging:
@@ -113,7 +113,7 @@ class _Turn:
             if conflicts:
                 notice = f"{listed(conflicts)} changed both here and on the worker, and conflicts"
                 self._channel.emit(events.error(notice))
-            if merged != tree:
+            if merged != tree and not last:
                 await self._peer.call("update", merged, await run_sync(origin.changes_to, merged))
                 origin.shared = merged
         return list(left_out)
@@ -138,7 +138,8 @@ class _Turn:
         if verb == "wait":
             await self._seat.free_slot()
         answer = await self._channel.call(verb, arguments)
-        await self._exchange()
+        with suppress(SageError):  # the call has taken effect, so it must not seem to have failed
+            await self._exchange()
         return answer
 
     async def _next_steer(self) -> str:

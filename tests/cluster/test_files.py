@@ -80,6 +80,16 @@ def test_edits_here_during_a_turn_are_merged_with_it(sage, pair, remote):
     assert (lines[0], lines[-1]) == ("there", "here")
 
 
+def test_changing_what_is_ignored_neither_loses_a_file_nor_sends_a_secret(sage, repo, remote):
+    repo.write({".env": "KEY=secret\n", ".worktreeinclude": ".env\n"})
+    here = Checkout(sage.bash("a", SHELL, *remote)["workdir"])
+    here.write({"out.log": "1\n"})
+    work = "echo out.log > .gitignore; for n in 2 3; do echo $n >> out.log; sage ls; done; ls -A"
+    assert ".env" not in done(sage.ask("a", work)).split()
+    assert (here.read("out.log"), here.read(".env")) == ("1\n2\n3\n", "KEY=secret\n")
+    assert done(sage.ask("a", "cat out.log; [ ! -e .env ]")).split() == ["1", "2", "3"]
+
+
 def test_a_rewind_reaches_the_worker(sage, remote):
     sage.bash("a", SHELL, *remote)
     sage.ask("a", "touch regretted")

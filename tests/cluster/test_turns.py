@@ -61,6 +61,15 @@ def test_cancel_leaves_no_process_and_keeps_the_files(sage, pair, remote):
     assert done(sage.ask("a", "echo next")) == "next"
 
 
+def test_a_hard_steer_starts_the_task_again_on_a_clean_worker(sage, pair, remote):
+    sage.bash("a", "case $(cat) in *Hurry*) echo hurried ;; *) sleep 600 ;; esac", *remote)
+    task = sage.send("a", "Go.")
+    until(lambda: sleepers(*pair))
+    sage.run("steer", "a", "Hurry.", "--restart")
+    ended = sage.finish(task)
+    assert (done(ended), ended["attempt"], sleepers(*pair)) == ("hurried", 2, [])
+
+
 def test_a_lost_runner_ends_its_turn(sage, pair, remote):
     sage.bash("a", SHELL, *remote)
     task = sage.send("a", STUBBORN)
@@ -144,13 +153,14 @@ def test_waiting_parents_give_up_their_slots(sage, remote):
 
 
 def test_turns_past_the_slots_wait_and_take_the_first_that_is_free(sage, pair, remote):
-    for name in "abcd":
+    for name in "abcde":
         sage.bash(name, SHELL, *remote)
     busy = [sage.send(name, "sleep 600") for name in "ab"]
     until(lambda: all(map(sleepers, pair)))
-    waiting = [sage.send(name, "echo in") for name in "cd"]
-    until(lambda: sage.history("c", "turn") and sage.history("d", "turn"))
-    assert not sage.said("c") + sage.said("d")
+    *waiting, withdrawn = [sage.send(name, "echo in") for name in "cde"]
+    until(lambda: all(sage.history(name, "turn") for name in "cde"))
+    assert sage("cancel", withdrawn)["status"] == "cancelled"
+    assert not any(map(sage.said, "cde"))
     sage.run("cancel", busy[0])
     assert [done(sage.finish(task)) for task in waiting] == ["in", "in"]
     sage.run("cancel", busy[1])
