@@ -2,12 +2,9 @@
 
 import json
 import subprocess
-from contextlib import suppress
 from itertools import count
 
-import psutil
-
-from tests.support import puppet
+from tests.support import conformance, puppet
 from tests.support.sage import Sage, until
 
 WITHOUT_SAGE = "import sys\nsys.modules['sage_core'] = None\n"
@@ -84,9 +81,5 @@ class Lab:
 
 
 def sleepers(*machines):
-    """The `sleep 600`s that turns have started on these machines."""
-    found = []
-    for process in (each for machine in machines for each in machine.processes()):
-        with suppress(psutil.Error):
-            found += [process] if process.cmdline() == ["sleep", "600"] else []
-    return found
+    """The `sleep 987`s that turns have started on these machines."""
+    return [each for machine in machines for each in conformance.sleepers(machine)]

@@ -69,7 +69,7 @@ def test_an_agent_returns_to_its_conversation_or_goes_on_from_the_history(sage, 
 def test_a_lost_scheduler_ends_the_turn_and_the_worker(sage, tmp_path):
     with Lab(tmp_path) as lab:
         (worker,) = lab.workers(1)
-        sage.bash("a", "sleep 600", "--cluster", lab.address)
+        sage.bash("a", "sleep 987", "--cluster", lab.address)
         task = sage.send("a", "go")
         until(lambda: sleepers(worker))
         lab.head.process.kill()

@@ -10,10 +10,10 @@ from tests.support.sage import until
 
 SHELL = 'eval "$(cat)"'
 STUBBORN = """
-(trap '' TERM INT; exec sleep 600) &
-(setsid env -i HOME="$HOME" PATH="$PATH" sleep 600 &)
+(trap '' TERM INT; exec sleep 987) &
+(setsid env -i HOME="$HOME" PATH="$PATH" sleep 987 &)
 echo begun > begun.txt; echo begun
-sleep 600
+sleep 987
 """
 
 
@@ -62,7 +62,7 @@ def test_cancel_leaves_no_process_and_keeps_the_files(sage, pair, remote):
 
 
 def test_a_hard_steer_starts_the_task_again_on_a_clean_worker(sage, pair, remote):
-    sage.bash("a", "case $(cat) in *Hurry*) echo hurried ;; *) sleep 600 ;; esac", *remote)
+    sage.bash("a", "case $(cat) in *Hurry*) echo hurried ;; *) sleep 987 ;; esac", *remote)
     task = sage.send("a", "Go.")
     until(lambda: sleepers(*pair))
     sage.run("steer", "a", "Hurry.", "--restart")
@@ -155,7 +155,7 @@ def test_waiting_parents_give_up_their_slots(sage, remote):
 def test_turns_past_the_slots_wait_and_take_the_first_that_is_free(sage, pair, remote):
     for name in "abcde":
         sage.bash(name, SHELL, *remote)
-    busy = [sage.send(name, "sleep 600") for name in "ab"]
+    busy = [sage.send(name, "sleep 987") for name in "ab"]
     until(lambda: all(map(sleepers, pair)))
     *waiting, withdrawn = [sage.send(name, "echo in") for name in "cde"]
     until(lambda: all(sage.history(name, "turn") for name in "cde"))

@@ -4,7 +4,10 @@ The table in docs/runtimes.md says what to expect of each, and a "no" is checked
 A CLI is slow to start, so a scenario checks all that it can in each launch.
 """
 
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from tests.support.model import Call, Reply
 from tests.support.sage import until
@@ -143,7 +146,11 @@ def stops_when_cancelled(it):
 
 
 def sleepers(sage):
-    return [each for each in sage.processes() if each.as_dict(["cmdline"])["cmdline"] == SLEEP]
+    found = []
+    for process in sage.processes():
+        with suppress(psutil.Error):  # it may end as we look
+            found += [process] if process.cmdline() == SLEEP else []
+    return found
 
 
 SLEEP = ["sleep", "987"]
