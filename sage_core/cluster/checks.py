@@ -29,7 +29,7 @@ def address(given: str, cluster: Cluster) -> str:
             "config.toml"
         )
     if not find_spec("distributed"):
-        raise SageError("a cluster needs Dask; install it: pip install 'sage-agents[cluster]'")
+        raise SageError("a cluster needs Dask; run `pip install '.[cluster]'` in sage's clone")
     return full
 
 
