@@ -4,7 +4,6 @@ import type { Action, FromPanel } from "../src/protocol";
 import { button } from "./dom";
 
 interface Saved {
-  agent?: string;
   draft?: string;
 }
 
@@ -18,8 +17,8 @@ export function saved(): Saved {
   return host.getState() ?? {};
 }
 
-export function save(changes: Saved): void {
-  host.setState({ ...saved(), ...changes });
+export function save(state: Saved): void {
+  host.setState(state);
 }
 
 export function actionButton(action: Action, label: string, glyph = ""): HTMLButtonElement {

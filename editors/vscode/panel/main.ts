@@ -1,7 +1,7 @@
 import type { ToPanel } from "../src/protocol";
 import { Composer } from "./composer";
 import { Header } from "./header";
-import { post, save } from "./host";
+import { post } from "./host";
 import { Transcript } from "./transcript";
 
 const header = new Header();
@@ -12,7 +12,6 @@ document.body.append(header.element, transcript.element, composer.element);
 window.addEventListener("message", ({ data }: MessageEvent<ToPanel>) => {
   switch (data.type) {
     case "agent":
-      save({ agent: data.agent.name });
       header.update(data.agent);
       return composer.update(data.agent);
     case "batch":

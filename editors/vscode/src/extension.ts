@@ -26,8 +26,7 @@ export function activate({ subscriptions, extensionUri }: ExtensionContext): voi
       diff ? commands.executeCommand("sage.ui.diff", agent) : panels.show(agent),
     ),
     window.registerWebviewPanelSerializer(VIEW_TYPE, {
-      deserializeWebviewPanel: (view, saved?: { agent?: string }) =>
-        Promise.resolve(panels.adopt(saved?.agent, view)),
+      deserializeWebviewPanel: (view) => Promise.resolve(panels.adopt(view)),
     }),
     workspace.onDidGrantWorkspaceTrust(() => server.restart()),
     workspace.onDidChangeConfiguration(

@@ -40,12 +40,13 @@ export class Panels {
     const viewColumn = [...this.#open.values()][0]?.view.viewColumn ?? beside;
     const options = { retainContextWhenHidden: true, enableFindWidget: true };
     const view = window.createWebviewPanel(VIEW_TYPE, name, { viewColumn, preserveFocus }, options);
-    this.adopt(name, view);
+    this.adopt(view);
   }
 
   /** Take charge of a webview: a new one, or one that VS Code kept from the last session. */
-  adopt(name: string | undefined, view: WebviewPanel): void {
-    if (!name || this.#open.has(name)) return void view.dispose();
+  adopt(view: WebviewPanel): void {
+    const name = view.title;
+    if (this.#open.has(name)) return void view.dispose();
     this.#open.set(name, new Panel(name, view, this.server, this.root));
     view.onDidDispose(() => {
       this.#open.delete(name);
