@@ -1,0 +1,128 @@
+"""Worktrees, review and time travel, in one window."""
+
+import json
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.git.checkout import Checkout
+from tests.support.model import Call, Reply
+from tests.support.sage import until
+
+pytestmark = pytest.mark.timeout(900)
+
+
+def edit(old, new):
+    return Call("edit_file", {"path": "src/app.py", "old": old, "new": new})
+
+
+def test_from_a_worktree_to_a_fork(launch, sage, model):
+    mine = Checkout.new(sage.cwd)
+    sage.configure('runtime = "openai"')
+    with launch() as editor:
+        theirs = create_in_a_worktree(editor, sage, model)
+        review_and_merge(editor, mine)
+        hand_back_a_conflict(editor, model, mine)
+        rewind_and_undo(editor, theirs)
+        fork_and_remove(editor, sage)
+        cut_and_grow_the_history_by_hand(editor, sage)
+
+
+def create_in_a_worktree(editor, sage, model):
+    notes = Call("write_file", {"path": "my nötes.md", "content": "Fresh notes\n"})
+    model.script(Reply("", edit("print(1)", "print(2)"), notes), "First answer.")
+    expect(editor.status).to_be_visible()
+    editor.status.click()
+    editor.command("Sage: New Agent")
+    editor.pick("Name")
+    editor.answer("Its name", "worker")
+    editor.pick("Model")
+    editor.answer("Its model", "scripted")
+    editor.pick("Create in a worktree")
+    editor.say("First task")
+    expect(editor.row("worker")).to_contain_text("done")
+    return Checkout(sage.agent("worker")["workdir"])
+
+
+def review_and_merge(editor, mine):
+    editor.act("worker", "Review Changes")
+    diff = editor.page.locator(".multiDiffEditor")
+    expect(diff.locator(".editor.original", has_text="print(1)")).to_be_visible()
+    expect(diff.locator(".editor.modified", has_text="print(2)")).to_be_visible()
+    expect(diff.locator(".editor.modified", has_text="Fresh notes")).to_be_visible()
+    assert mine.read("src/app.py") == "print(1)\n"
+    editor.command("Sage: Merge Changes")
+    editor.pick("worker")
+    editor.pick("Merge")
+    expect(editor.notice("Merged 2 files from worker")).to_be_visible()
+    assert mine.read("src/app.py") == "print(2)\n"
+    editor.row("worker").click()
+
+
+def hand_back_a_conflict(editor, model, mine):
+    model.script(edit("print(2)", "print(3)"), "Second answer.", "Third answer.")
+    mine.write({"src/app.py": "print('mine')\n"})
+    editor.say("Second task")
+    expect(editor.panel.locator(".note.task")).to_have_count(2)
+    expect(editor.row("worker")).to_contain_text("done")
+    editor.panel.get_by_role("button", name="Merge").click()
+    editor.pick("Merge")
+    editor.notice("conflicts in src/app.py").get_by_role("button", name="Resolve").click()
+    expect(editor.panel.locator(".note.task")).to_have_count(3)
+    assert "Resolve the conflicts in: src/app.py" in model.requests[-1].news
+    assert mine.read("src/app.py") == "print('mine')\n"
+
+
+def rewind_and_undo(editor, theirs):
+    answers = editor.panel.locator(".prose")
+    editor.panel.get_by_role("button", name="Rewind").click()
+    editor.pick("Before turn 2")
+    editor.pick("Memory and files")
+    expect(answers).to_have_text(["First answer."])
+    assert theirs.read("src/app.py") == "print(2)\n"
+    editor.panel.get_by_role("button", name="Rewind").click()
+    editor.pick("Undo")
+    expect(answers).to_have_text(["First answer.", "Second answer.", "Third answer."])
+    assert "print(3)" in theirs.read("src/app.py")
+
+
+def fork_and_remove(editor, sage):
+    editor.panel.get_by_role("button", name="Fork").click()
+    editor.pick("Before turn 3")
+    editor.pick("openai")
+    until(lambda: len(sage("status")["agents"]) == 2)
+    (fork,) = (each for each in sage("status")["agents"] if each["name"] != "worker")
+    expect(editor.page.get_by_role("tab", name=fork["name"], selected=True)).to_be_visible()
+    expect(editor.page.locator("iframe.webview:visible")).to_have_count(1)
+    expect(editor.panel.locator(".prose")).to_have_text(["First answer.", "Second answer."])
+
+    for button, refused in ("Remove", True), ("Remove with Unmerged Work", False):
+        editor.row(fork["name"]).click(button="right")
+        editor.choose("Remove Agent")
+        editor.dialog.get_by_role("button", name=button, exact=True).click()
+        if refused:
+            expect(editor.notice("--force")).to_be_visible()
+    expect(editor.page.get_by_role("tab", name=fork["name"])).to_have_count(0)
+    assert not Path(fork["workdir"]).exists()
+
+
+def cut_and_grow_the_history_by_hand(editor, sage):
+    def line(number):
+        return json.dumps({"type": "message", "source": "user", "payload": {"text": f"#{number}"}})
+
+    history, said = sage.folder("worker") / "history.jsonl", editor.panel.locator(".said")
+    draft = history.with_suffix(".new")
+    draft.write_text("".join(f"{line(number)}\n" for number in range(1, 301)))
+    draft.replace(history)
+    expect(said).to_have_count(200)
+    expect(said.last).to_be_in_viewport()
+    editor.panel.get_by_role("button", name="Show earlier").click()
+    expect(said).to_have_count(300)
+    with history.open("a") as file:
+        print(line(301), file=file)
+    expect(said).to_have_count(301)
+    expect(said.nth(100)).to_be_in_viewport()  # a reader who has scrolled up stays put
+
+    history.write_text(f"{line(1)}\n")
+    expect(said).to_have_text(["#1"])
