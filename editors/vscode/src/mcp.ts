@@ -11,7 +11,7 @@ export function offerMcp(server: Server): Disposable {
     provideMcpServerDefinitions() {
       const program = server.program && join(dirname(realpathSync(server.program)), "sage-mcp");
       if (!program || !isProgram(program)) return [];
-      const definition = new McpStdioServerDefinition("sage", program);
+      const definition = new McpStdioServerDefinition("sage", program, [], {});
       definition.cwd = workspace.workspaceFolders?.[0]?.uri;
       return [definition];
     },

@@ -1,0 +1,42 @@
+"""What stands between opening a folder and a running server."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.sage import BIN
+
+pytestmark = pytest.mark.timeout(900)
+
+
+def test_trust_then_finding_the_server_then_offering_mcp(launch, sage):
+    sage("create", "worker")
+    linked = sage.root / "sage-lsp"
+    settings = {
+        "chat.disableAIFeatures": False,
+        "sage.serverPath": str(linked),
+        "security.workspace.trust.enabled": True,
+        "security.workspace.trust.startupPrompt": "never",
+    }
+    with launch(settings) as editor:
+        page, side = editor.page, editor.page.locator(".sidebar")
+        editor.command("Sage: New Agent")
+        expect(editor.notice("only in a workspace that you trust")).to_be_visible()
+
+        page.locator(".activitybar").get_by_role("tab", name="Sage").click()
+        side.get_by_role("button", name="Manage Workspace Trust").click()
+        page.locator(".workspace-trust-editor").get_by_role("button", name="Trust").first.click()
+        expect(side).to_contain_text("sage-lsp was not found")
+        expect(side).to_contain_text("pipx install .")
+        page.get_by_role("button", name="Close Modal Editor").click()
+
+        linked.symlink_to(BIN / "sage-lsp")  # as pipx leaves it
+        side.get_by_role("button", name="Look Again").click()
+        expect(editor.row("worker")).to_be_visible()
+
+        editor.command("MCP: List Servers")
+        editor.pick("sage")
+        editor.pick("Start Server")
+        editor.command("MCP: List Servers")
+        editor.pick("sage")
+        editor.pick("Show Output")
+        expect(page.locator(".output-view")).to_contain_text("Discovered")
