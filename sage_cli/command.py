@@ -195,4 +195,4 @@ def _place_words(parser: _Parser, slots: list[str], options: argparse.Namespace)
             parser.error(f"{name.upper()} is missing")
         setattr(options, name, value)
     if words:
-        parser.error(f"{words[0][:40]!r} is one word too many; put a text in quotes")
+        parser.error(f"{words[0][:40]!r} is one word too many")

@@ -1,5 +1,6 @@
 """`sage run`: one task in the foreground, streamed, with approvals asked at the terminal."""
 
+import os
 import select
 import signal
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 from sage_cli import show, values
 from sage_cli.command import Invocation
 from sage_cli.follow import follow
-from sage_core import files, history
+from sage_core import history
 from sage_core.errors import SageError, UsageError
 from sage_core.events import Event, Json
 from sage_core.render import Transcript
@@ -23,7 +24,7 @@ _ANSWERS = {"y": {}, "a": {"always": True}, "n": {"allow": False}}
 def run_task(cli: Invocation) -> int:
     options = cli.options
     text = values.text(options.text, cli.caller.home)
-    workdir = Path(options.workdir or cli.caller.folder).expanduser().resolve()
+    workdir = Path(os.path.expanduser(options.workdir or cli.caller.folder)).resolve()
     name, cursor = _last_agent(cli, workdir) if options.resume else (None, history.START)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if name:
@@ -40,6 +41,9 @@ def run_task(cli: Invocation) -> int:
     except KeyboardInterrupt:
         interrupted = True
         cli.call("cancel", task=task_id)
+    except BrokenPipeError:
+        show.note(f"the output was closed, and {task_id} goes on; `sage cancel {task_id}` ends it")
+        raise
     watcher.close()
     view = cli.call("result", task=task_id) | {
         "files": cli.call("peek", agent=name, limit=0)["files"]
@@ -57,8 +61,7 @@ def _last_agent(cli: Invocation, workdir: Path) -> tuple[str, str]:
             raise UsageError(f"--continue keeps the agent as it is; leave out --{argument.name}")
     here = []
     for folder in cli.caller.home.folders():
-        stored = files.read_cache(folder / "runtime.json")
-        source = (stored.get("worktree") or {}).get("source") or stored.get("workdir")
+        source = (folder.setting("worktree") or {}).get("source") or folder.setting("workdir")
         if (
             source == str(workdir)
             and folder.parent() == cli.caller.agent
@@ -98,7 +101,7 @@ class _Watcher:
         for request in self._waiting:  # found a round ago, so all that led to it has been shown
             self._ask(request)
         self._waiting = [each for each in self._requests() if each["id"] not in self._asked]
-        return views.task(self._task, brief=True)["status"] in FINAL
+        return views.status(self._task) in FINAL
 
     def close(self) -> None:
         self._write_aside(self._asides.close(), always=True)

@@ -59,6 +59,8 @@ def _run(argv: list[str]) -> int:
 
         completion.answer(list(commands()))
     name, *rest = argv or ["help"]
+    if name == "--json" and rest:
+        name, rest[0] = rest[0], name
     if name == "help" and rest:
         name, rest = rest[0], ["--help"]
     if name in ("help", "-h", "--help"):

@@ -5,9 +5,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from sage_core import files
 from sage_core.errors import SageError
+from sage_core.events import Json
 from sage_core.permissions import Level, Rights
+from sage_core.store import approvals
 from sage_core.store.home import NAME, PERSON, Folder, Home
 
 
@@ -43,8 +44,8 @@ class Caller:
         home, name = Home.open(), os.environ.get("SAGE_AGENT_NAME", "")
         try:
             folder = Path.cwd()
-        except FileNotFoundError:
-            folder = Path.home()
+        except FileNotFoundError:  # most commands need no folder, and the rest will refuse this
+            folder = Path("/a folder that was deleted")
         relayed = re.fullmatch(NAME, name) and home.relay(name).is_symlink()
         agent = name if relayed or home.find(name) else None
         caller = cls(home, folder, agent=agent, cap=cap, model=model)
@@ -60,9 +61,12 @@ class Caller:
         return Folder(self.home, self.agent) if self.agent else None
 
     def rights(self) -> Rights:
-        from sage_core.store.approvals import rights_of
+        return approvals.rights_of(self.own) if self.own else Rights(self.cap)
 
-        return rights_of(self.own) if self.own else Rights(self.cap)
+    def may_allow(self, request: Json) -> bool:
+        """Whether it could do what another agent asks to, unasked."""
+        workdir = Path(self.own.settings().workdir) if self.own else self.folder
+        return bool(approvals.permits(self.home, self.rights(), workdir, request))
 
     def sees(self, project: str | None) -> bool:
         return self.projects is None or not project or project in self.projects
@@ -70,9 +74,13 @@ class Caller:
     def governs(self, folder: Folder) -> bool:
         return not self.agent or folder.descends_from(self.agent)
 
+    def check_person(self, command: str) -> None:
+        if self.model:
+            raise SageError(f"only a person may do that; ask one to run `sage {command}`")
+
     def check_sees(self, folder: Folder) -> None:
         if self.projects is not None:
-            project = files.read_cache(folder / "runtime.json").get("project")
+            project = folder.setting("project")
             if not self.sees(project):
                 raise SageError(
                     f"{folder.name} belongs to another project, {project}; "
@@ -91,6 +99,6 @@ class Caller:
     def check_commands(self, folder: Folder) -> None:
         """Giving work to an agent is using its rights, so they must be the caller's too."""
         if self.agent or self.cap != "full":
-            rights = folder.settings().rights
+            rights = approvals.rights_of(folder)
             needed = rights if self.agent else Rights(rights.level)
             self.check_grants(needed, f"giving work to {folder.name}")

@@ -95,7 +95,7 @@ def _import_file(source: Path) -> ModuleType:
     module.__file__ = str(source)
     try:
         exec(compile(files.read_text(source), source, "exec"), module.__dict__)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise SageError(f"{source} cannot be loaded ({explain(error)}); mend it") from error
     return module
 

@@ -76,6 +76,8 @@ def load(path: Path) -> Config:
         return {name: checked(tables[name], shape, section, name) for name in tables}
 
     top = checked(_parse(path, source), _TOP)
+    if top.get("limits", {}).get("running") == 0:
+        raise fault(("limits", "running"), "running must be 1 or more, or no model could ever run")
     return Config(
         runtime=top.get("runtime"),
         activate=top.get("activate"),

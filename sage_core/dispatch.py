@@ -123,8 +123,8 @@ def admitted(caller: Caller, verb: Verb, arguments: Json) -> Json:
 
 
 def _authorise(caller: Caller, verb: str, arguments: Json) -> None:
-    if verb in _BY_PEOPLE and caller.model:
-        raise SageError(f"only a person may {verb}; ask one to run `sage {verb}`")
+    if verb in _BY_PEOPLE:
+        caller.check_person(verb)
     if not (target := _target(caller, verb, arguments)):
         return
     caller.check_sees(target)

@@ -41,8 +41,7 @@ class Rights(NamedTuple):
             return all(place is not None for place in places) or None
         if self.level == "read-only":
             return False
-        # What is written under .git, such as a hook, runs later as a command.
-        free = bool(places) and all(place is not None and ".git" not in place for place in places)
+        free = bool(places) and all(place is not None and not in_git(place) for place in places)
         return (kind == "edit" and self.level == "edit" and free) or None
 
 
@@ -71,6 +70,11 @@ def parts(command: str) -> list[list[str]]:
     except ValueError:
         return []
     return [words for words in commands if words]
+
+
+def in_git(place: Sequence[str]) -> bool:
+    """Whether a path is under `.git`, where a file such as a hook runs later as a command."""
+    return ".git" in map(str.casefold, place)
 
 
 def _within(workdir: Path, path: str) -> tuple[str, ...] | None:

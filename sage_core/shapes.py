@@ -1,10 +1,10 @@
 """Checks JSON values against type annotations, for arguments, settings and messages."""
 
-import math
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
+_HUGE = 2**53
 _WORDS = {
     str: "text",
     int: "a whole number, 0 or more",
@@ -38,7 +38,7 @@ def fits(value: object, shape: Any) -> bool:
         return isinstance(value, list) and all(fits(each, inner[0]) for each in value)
     if origin in (int, float):
         number = isinstance(value, (int, origin)) and not isinstance(value, bool)
-        return number and 0 <= value < math.inf  # type: ignore[operator]
+        return number and 0 <= value < _HUGE  # type: ignore[operator]
     return isinstance(value, origin)
 
 

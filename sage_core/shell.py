@@ -27,6 +27,7 @@ async def run(turn: Turn, script: str, name: str, function: str) -> None:
         async for text in child.text():
             turn.emit(events.token(text))
         turn.emit(events.message_complete())
+        await child.wait()
         if (reply := turn.scratch / "reply").exists():
             turn.emit(events.token(reply.read_bytes().decode(errors="replace")))
             turn.emit(events.message_complete())

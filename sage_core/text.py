@@ -32,8 +32,15 @@ def decode(data: bytes) -> str:
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError:
-        text = data.decode("cp1252" if encoding == "utf-8" else encoding, "replace")
+        codecs.register_error("windows", _as_windows)
+        text = data.decode(encoding, "windows" if encoding == "utf-8" else "replace")
     return text.replace("\r\n", "\n")
+
+
+def _as_windows(error: UnicodeError) -> tuple[str, int]:
+    """Bytes that are no UTF-8 are read as Windows-1252, and the text around them is kept."""
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
 def printable(text: str) -> str:

@@ -6,7 +6,6 @@ from sage_core import history
 from sage_core.caller import Caller
 from sage_core.dispatch import call_async
 from sage_core.events import Json
-from sage_core.store import approvals
 from sage_core.store.home import Folder
 from sage_core.store.task import FINAL
 from sage_core.text import preview
@@ -57,7 +56,7 @@ def _requests(caller: Caller, answer: Json) -> tuple[list[Json], list[Json]]:
     for task in answer["tasks"]:
         for request in task["requests"]:
             if not request["answer"]:
-                may = remote or approvals.permits(caller.rights(), caller.folder, request)
+                may = remote or caller.may_allow(request)
                 (own if may else others).append(request)
     return own, others
 

@@ -6,6 +6,7 @@ from sage_cli import show
 from sage_cli.command import Invocation, command, flag
 from sage_core.errors import UsageError
 from sage_core.events import Json
+from sage_core.store.home import check_name
 
 _ALL = flag("--all", help="Every agent.")
 _SILENT = 60
@@ -137,6 +138,8 @@ def _doing(agent: Json) -> str:
 
 def _for_each(cli: Invocation, done: str, *verbs: str) -> None:
     named = cli.options.agent
+    if named is not None:
+        check_name(named)  # an unset variable must not mean every agent
     everyone = () if named else cli.call("status", agent=cli.caller.agent)["agents"]
     sound = (each["name"] for each in everyone if "start" not in verbs or not each["error"])
     agents = []

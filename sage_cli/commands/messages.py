@@ -9,7 +9,9 @@ from sage_cli.command import Invocation, command, flag
 from sage_core import files
 from sage_core.events import Json
 from sage_core.store import inbox as queue
-from sage_core.store.task import FINAL
+from sage_core.store.home import Folder
+from sage_core.store.runners import STOPPED
+from sage_core.store.task import FINAL, Task
 from sage_core.text import printable
 
 
@@ -68,10 +70,11 @@ def wait(cli: Invocation) -> int:
     """
     options = cli.options
     tasks, agents = options.tasks or [], options.agents or []
+    patience = options.timeout or None  # in SageCLI, `-t 0` is no limit
     for name in options.names or []:
         is_task = re.match(r"t-\d+-", name) and not cli.caller.home.find(name)
         (tasks if is_task else agents).append(name)
-    answer = _await(cli, {"tasks": tasks, "agents": agents, "mode": options.mode}, options.timeout)
+    answer = _await(cli, {"tasks": tasks, "agents": agents, "mode": options.mode}, patience)
     ended = [task for task in answer["tasks"] if task["status"] in FINAL]
     if not cli.printed_json(answer):
         for task in ended:
@@ -109,7 +112,7 @@ def steer(cli: Invocation) -> None:
     said = {
         "live": "{} hears it now, in its running turn",
         "next": "{} hears it in its next turn",
-        "restart": "{} starts again with it; its descendants are stopped",
+        "restart": "{} was restarted with it, and its descendants are stopped",
     }[agent["delivered"]]
     if not cli.printed_json(agent):
         show.note((said if cli.options.text else "{} has no standing steers").format(agent["name"]))
@@ -162,6 +165,7 @@ def inbox(cli: Invocation) -> None:
         filter(None, map(files.read_cache, paths)), key=lambda each: each.get("ts", 0)
     )
     if cli.options.clear:
+        cli.caller.check_person("inbox --clear")
         for path in paths:
             path.unlink(missing_ok=True)
         show.note(f"deleted {len(paths)} message(s)")
@@ -176,7 +180,12 @@ def inbox(cli: Invocation) -> None:
 
 def _await(cli: Invocation, what: Json, patience: float | None) -> Json:
     """Wait through approvals, saying how to answer them. With `--json`, return for the first."""
-    deadline = patience and time.monotonic() + patience
+    home = cli.caller.home
+    tasks = filter(None, (Task.find(home, task_id) for task_id in what["tasks"]))
+    for folder in (*(task.folder for task in tasks), *map(home.find, what.get("agents", []))):
+        if folder and folder.has(STOPPED) and queue.entries(folder):
+            show.note(f"{folder.name} is stopped; its queue waits for `sage start {folder.name}`")
+    deadline = None if patience is None else time.monotonic() + patience
     while True:
         left = max(0, deadline - time.monotonic()) if deadline else None
         answer = cli.call("wait", **what, timeout=left)
@@ -200,7 +209,7 @@ def _report(cli: Invocation, task: Json) -> None:
 def _mention_project(cli: Invocation) -> None:
     """A name typed in one repository may reach another's agent, but never silently."""
     name, here = cli.options.agent, cli.caller.folder
-    project = files.read_cache(cli.caller.home.agents / name / "runtime.json").get("project")
+    project = Folder(cli.caller.home, name).setting("project")
     elsewhere = project and not cli.caller.agent and not here.is_relative_to(project)
     if elsewhere and any(os.path.exists(each / ".git") for each in (here, *here.parents)):
         show.note(f"note: {name} works in another project, {project}")

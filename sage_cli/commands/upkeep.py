@@ -66,6 +66,7 @@ def tool(cli: Invocation) -> None:
     """
     options, tools = cli.options, cli.caller.home.path / "tools"
     if options.action == "add" and options.path:
+        cli.caller.check_person("tool add")
         source = decode(Path(options.path).read_bytes())
         files.write(tools / f"{check_name(options.name)}.sh", source, mode=0o755)
     elif options.action != "ls" or options.name:

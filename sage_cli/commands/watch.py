@@ -79,6 +79,7 @@ def trace(cli: Invocation) -> None:
     sage trace --tree
     """
     if cli.options.clear:
+        cli.caller.check_person("trace --clear")
         trace_log.forget(cli.caller.home, before=float("inf"))
     answer = cli.call_verb(limit=cli.options.limit or (500 if cli.options.tree else None))
     if cli.printed_json(answer) or cli.options.clear:
@@ -123,6 +124,7 @@ def logs(cli: Invocation) -> None:
     path = cli.caller.home.folder(cli.options.agent).log
     with open(path, "a+b") as log, suppress(KeyboardInterrupt):
         if cli.options.clear:
+            cli.caller.check_person("logs --clear")
             log.truncate(0)
         if log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL)):
             log.readline()

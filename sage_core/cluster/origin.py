@@ -76,7 +76,7 @@ class Origin:
     def _snapshot(self) -> str:
         """The present files, less those of `.worktreeinclude`, even once nothing ignores them."""
         tree = snapshots.take(self.repo, self._cache).tree
-        copied = worktrees._included(self.repo)
+        copied = worktrees.included(self.repo)
         if not (copied.exists() and (private := set(fields(copied.read_bytes())))):
             return tree
         edits = snapshots.changes(self.repo, tree, "HEAD")

@@ -116,7 +116,7 @@ def work(record: Json) -> Snapshot:
     edits = snapshots.changes(repo, record["base"], tree)
     gone = (each.path for each in edits if each.new.mode == snapshots.ABSENT)
     only_untracked = (path for path in gone if (repo.root / path).is_file())
-    private = {*only_untracked, *fields(_included(repo).read_bytes())}
+    private = {*only_untracked, *fields(included(repo).read_bytes())}
     held = [each for each in edits if each.is_submodule or each.path in private]
     left_out += [each.path for each in held if each.is_submodule]
     if (repo.root / ".gitmodules").exists():
@@ -152,13 +152,13 @@ def _include(origin: Repo, repo: Repo) -> None:
             named = fields(origin.run(*args))
         # A copied virtualenv would import the source's code: `venvs` makes one that does not.
         paths = origin.ignored(path for path in named if not re.search(r"/$|(^|/)\.venv/", path))
-    _included(repo).write_bytes(joined(paths))
+    included(repo).write_bytes(joined(paths))
     for path in paths:
         (repo.root / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(origin.root / path, repo.root / path, follow_symlinks=False)
 
 
-def _included(repo: Repo) -> Path:
+def included(repo: Repo) -> Path:
     return repo.git_dir / "sage-included"
 
 

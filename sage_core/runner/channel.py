@@ -41,9 +41,8 @@ class EngineChannel:
     async def ask(self, request: Request) -> bool:
         folder, workdir = self._folder, self._settings.workdir
         asked = vars(request) | {"paths": list(request.paths), "cwd": workdir}
-        verdict = approvals.permits(
-            approvals.rights_of(folder, self._settings), Path(workdir), asked
-        )
+        rights = approvals.rights_of(folder, self._settings)
+        verdict = approvals.permits(folder.home, rights, Path(workdir), asked)
         if verdict:
             return True
         with bell.Bell(folder.home, "state", agents=[folder.name]) as news:

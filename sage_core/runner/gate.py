@@ -46,7 +46,7 @@ def _unfinished(tasks: list[Task]) -> list[Task]:
     unfinished = []
     for task in tasks:
         runners.tend(task.folder)
-        status = views.task(task, brief=True)["status"]
+        status = views.status(task)
         if status not in FINAL:
             unfinished.append(task)
         elif status != "done":

@@ -25,7 +25,7 @@ def first(home: Home, text: str, earlier: list[Json]) -> str:
 
 def collected(home: Home, tasks: list[Json]) -> str:
     lines = [
-        f"{task['agent']} waits for you to approve or deny {request['id']}: {request['command']}"
+        f"{request['agent']} waits for an answer to {request['id']}: {request['command']}"
         for task in tasks
         for request in task["requests"]
         if not request["answer"]

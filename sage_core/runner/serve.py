@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 import anyio
 
 from sage_core import catalog, files
-from sage_core.config import Limits
+from sage_core.config import Config, Limits
 from sage_core.errors import SageError
 from sage_core.runner import gate, log
 from sage_core.runner.job import Job, Post
@@ -36,28 +36,31 @@ class Runner:
         self._folder = post.folder
         self._queue = inbox.Queue(post.folder)
         self._version = _version()
+        self._complaint = ""
 
     async def run(self) -> None:
-        folder, idle_until = self._folder, self._idle_deadline()
+        folder, config = self._folder, self._config()
+        idle_until = time.monotonic() + (config.limits if config else Limits()).idle_seconds
         while self._post.is_ours():
             if folder.has(lifecycle.RESTART):
                 await anyio.to_thread.run_sync(control.finish_restart, folder)
+            config = self._config() if inbox.entries(folder) else None
             with folder.lock():
                 upgraded, held = _version() != self._version, self._is_held()
-                task = None if upgraded or held else self._queue.first()
+                task = self._queue.first() if config and not (upgraded or held) else None
                 busy = bool(task) or runners.has_work(folder)
                 kept_up = folder.has(runners.KEPT_UP)
                 idle = held or (not kept_up and time.monotonic() > idle_until)
                 if upgraded or (idle and not busy):
                     return self._leave(successor=upgraded and (busy or kept_up))
-            if task:
-                await self._attempt(task)
-                idle_until = self._idle_deadline()
+            if task and config:
+                await self._attempt(task, config)
+                idle_until = time.monotonic() + config.limits.idle_seconds
             else:
                 await self._post.orders.wait(_SETTLING if busy else bell.RESCAN)
         return None
 
-    async def _attempt(self, task: Task) -> None:
+    async def _attempt(self, task: Task, config: Config) -> None:
         folder = self._folder
 
         def is_next() -> bool:
@@ -66,9 +69,9 @@ class Runner:
 
         with ExitStack() as slot:
             try:
-                config, settings = folder.home.config(), folder.settings()
+                settings = folder.settings()
                 runtime = catalog.load(settings.runtime, folder.home, config)
-                message = files.read_json(task.queued_file)
+                message = inbox.completed(files.read_json(task.queued_file) | {"id": task.id})
                 earlier = await gate.await_earlier(task, message.get("after") or [], is_next)
                 if runtime.kind != "script":
                     await gate.await_slot(folder, config.limits.running, slot, is_next)
@@ -83,17 +86,23 @@ class Runner:
             with folder.lock():
                 if not is_next():
                     return
-                mark = lifecycle.claim(task, live=runtime.live_steer)
+                mark = lifecycle.claim(
+                    task, live=runtime.live_steer, script=runtime.kind == "script"
+                )
             await Job(self._post, task, mark, config, settings, runtime, message, earlier).run()
 
     def _is_held(self) -> bool:
         return self._folder.has(runners.STOPPED) or self._folder.has(lifecycle.RESTART)
 
-    def _idle_deadline(self) -> float:
-        limits = Limits()
-        with suppress(SageError):
-            limits = self._folder.home.config().limits
-        return time.monotonic() + limits.idle_seconds
+    def _config(self) -> Config | None:
+        """A mistake in the file holds the queue until it is mended, and fails no task."""
+        try:
+            return self._folder.home.config()
+        except SageError as error:
+            if str(error) != self._complaint:
+                log.say(f"the queue is held: {error}")
+            self._complaint = str(error)
+            return None
 
     def _leave(self, *, successor: bool) -> None:
         """Give up the lock. Senders hold the agent's lock too, so none is left unanswered."""

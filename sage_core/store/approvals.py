@@ -36,8 +36,12 @@ def save_rules(folder: Folder, request: Json) -> None:
         files.write_json(path, saved, sync=True)
 
 
-def permits(rights: Rights, workdir: Path, request: Json) -> bool | None:
-    return rights.decide(request["kind"], request["command"], request["paths"], workdir)
+def permits(home: Home, rights: Rights, workdir: Path, request: Json) -> bool | None:
+    """As `Rights.decide`. No edit of the store is free, even where a workdir holds it."""
+    kind, paths = request["kind"], request["paths"]
+    if kind == "edit" and any(home.keeps(workdir / os.path.expanduser(path)) for path in paths):
+        kind = "other"
+    return rights.decide(kind, request["command"], paths, workdir)
 
 
 def open_request(task: Task, asked: Json, patience: float) -> Json:
@@ -84,6 +88,12 @@ def of_task(task: Task, *, running: bool) -> list[Json]:
 def pending(task: Task) -> list[Json]:
     """What a running task is waiting for."""
     return [each for each in of_task(task, running=True) if not each["answer"]]
+
+
+def pending_below(task: Task) -> list[Json]:
+    """What the tasks that it delegated are waiting for, and theirs in turn."""
+    running = (each for each in task.delegated() if each.status() == "running")
+    return [request for each in running for request in pending(each) + pending_below(each)]
 
 
 def owner(home: Home, request_id: str) -> Folder:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
-from sage_core import config, files
+from sage_core import config, files, shapes
 from sage_core.errors import SageError, UsageError, suggest
 from sage_core.store.settings import Settings
 
@@ -17,11 +18,12 @@ PERSON = "cli"
 """The sender of whatever no agent sent."""
 
 
+_is_name = re.compile(NAME).fullmatch
 _path = lru_cache(maxsize=256)(Path)
 
 
 def check_name(name: str) -> str:
-    if not re.fullmatch(NAME, name):
+    if not _is_name(name):
         raise UsageError(
             f"{name[:80]!r} cannot be a name; use up to 64 letters, digits, '.', '_' or '-', "
             "starting with a letter or digit"
@@ -63,6 +65,14 @@ class Home:
     def config(self) -> config.Config:
         return config.load(_path(f"{self.path}/config.toml"))
 
+    def keeps(self, path: Path) -> bool:
+        """Whether a path is the store's own, and not in a workspace or a worktree."""
+        try:
+            parts = path.resolve().relative_to(self.path).parts
+        except (ValueError, OSError, RuntimeError):
+            return False
+        return parts[:1] != ("worktrees",) and parts[0:3:2] != ("agents", "workspace")
+
     def relay(self, agent: str) -> Path:
         """Where the processes of an agent's turn can reach its runner."""
         return self.run / "relays" / agent
@@ -70,7 +80,7 @@ class Home:
     def names(self) -> list[str]:
         try:
             with os.scandir(self.agents) as entries:
-                return sorted(e.name for e in entries if e.is_dir() and e.name[0] != ".")
+                return sorted(e.name for e in entries if e.is_dir() and _is_name(e.name))
         except FileNotFoundError:
             return []
 
@@ -78,7 +88,7 @@ class Home:
         return [Folder(self, name) for name in self.names()]
 
     def find(self, name: str | None) -> "Folder | None":
-        known = name and re.fullmatch(NAME, name) and os.path.isdir(f"{self.agents}/{name}")
+        known = name and _is_name(name) and os.path.isdir(f"{self.agents}/{name}")
         return Folder(self, name) if name and known else None
 
     def folder(self, name: str) -> "Folder":
@@ -143,10 +153,13 @@ class Folder:
     def settings(self) -> Settings:
         return Settings.read(self.base)
 
+    def setting(self, name: str) -> Any:
+        """One setting, or None if it is damaged: for work that a damaged agent must not stop."""
+        value = files.read_cache(f"{self.base}/runtime.json").get(name)
+        return value if shapes.fits(value, Settings.__annotations__[name]) else None
+
     def parent(self) -> str | None:
-        """Readable even when the settings are damaged, so that they harm no other agent."""
-        parent = files.read_cache(f"{self.base}/runtime.json").get("parent")
-        return parent if parent and isinstance(parent, str) else None
+        return self.setting("parent") or None
 
     def lineage(self) -> Iterator["Folder"]:
         """This agent, then its ancestors."""

@@ -157,19 +157,21 @@ def _read_drop(path: Path, limit: int) -> Json | None:
         if age < _JSON_SETTLES:
             return None
         raise SageError(f"it is not valid JSON ({error})") from None
-    message = _completed(dropped)
+    message = completed(dropped)
     check_size(len(text_of(message).encode(errors="replace")), limit)
     return message
 
 
-def _completed(dropped: object) -> Json:
+def completed(dropped: object) -> Json:
+    """A message that someone wrote by hand, checked and in its full form."""
     if not isinstance(dropped, dict):
         dropped = {}
     payload = dropped.pop("payload", None) or dropped.pop("text", None)
     if isinstance(payload, str):
         payload = {"text": payload}
-    if not isinstance(payload, dict) or not text_of({"payload": payload}).strip():
-        raise SageError('it has no text; write {"text": "..."}')
+    sound = isinstance(payload, dict) and isinstance(payload.get("text", ""), str)
+    if not (sound and text_of({"payload": payload}).strip()):
+        raise SageError('the message has no text; write {"text": "..."}')
     if wrong := shapes.misfit(dropped, _MESSAGE):
         raise SageError(f"{wrong[0]} must be {wrong[1]}")
     return {"ts": now(), **dropped, "from": dropped.get("from") or PERSON, "payload": payload}
@@ -177,7 +179,7 @@ def _completed(dropped: object) -> Json:
 
 def text_of(message: Json) -> str:
     """A message's text. A payload that has none, as bash agents may exchange, is its own text."""
-    payload = message.get("payload", {"text": ""})
+    payload = message.get("payload", message.get("text", ""))
     text = payload.get("text") if isinstance(payload, dict) else payload
     return text if isinstance(text, str) else json.dumps(payload, ensure_ascii=False)
 
@@ -189,7 +191,9 @@ def _id_for(folder: Folder, path: Path, wanted: object) -> str:
             task = Task(folder, candidate)
             unstarted = task.record().get("status", "queued") == "queued"
             ours = path.stem == candidate and unstarted and not task.file("task").exists()
-            if ours or not Task.find(folder.home, candidate):
+            elsewhere = (each for each in folder.home.folders() if each.name != folder.name)
+            taken = any(Task(each, candidate).file("status").exists() for each in elsewhere)
+            if not taken and (ours or not task.exists()):
                 return candidate
     return new_id()
 

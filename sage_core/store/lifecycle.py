@@ -13,12 +13,13 @@ RESTART = "restart.json"
 """A hard steer's intent. While it exists, whatever was running goes back into the queue."""
 
 
-def claim(task: Task, *, live: bool) -> str:
+def claim(task: Task, *, live: bool, script: bool = False) -> str:
     """queued → running. Returns the mark that the task's processes will carry."""
     folder, mark = task.folder, os.urandom(12).hex()
-    files.write_json(folder / "run/current", {"task": task.id, "mark": mark})
+    current = {"task": task.id, "mark": mark, "inode": os.stat(folder.base).st_ino}
+    files.write_json(folder / "run/current", current)
     files.move(task.queued_file, task.file("task"), sync=True)
-    record = task.note(status="running", started_at=now(), live=live, halt=None)
+    record = task.note(status="running", started_at=now(), live=live, script=script, halt=None)
     started = {"agent": folder.name, "task_id": task.id, "from": record.get("from")}
     trace.record(folder.home, "start", started)
     bell.ring(folder, "state")
@@ -60,14 +61,15 @@ def retry(task: Task) -> None:
 def recover(folder: Folder) -> bool:
     """If the runner died in a task, end what it left running and conclude the task."""
     current = files.read_cache(folder / "run/current")
-    if not current or folder.has_runner():
+    if not current.keys() >= {"task", "mark"} or folder.has_runner():
         return False
     from sage_core import history, tree
 
-    tree.end(current["mark"])
+    if current.get("inode") == os.stat(folder.base).st_ino:  # a copy's mark is the original's
+        tree.end(current["mark"])
     task = Task(folder, current["task"])
     if task.is_finished():
-        _catch_up(task, task.result())
+        _catch_up(task, files.read_cache(task.file("result")))
     elif task.file("task").exists():
         why = f"its runner died; `sage retry {task.id}` runs it again"
         status, error = ending(task, "interrupted", why)

@@ -9,8 +9,8 @@ from pathlib import Path
 from sage_core import files
 from sage_core.caller import Caller
 from sage_core.errors import SageError
-from sage_core.store import bell, runners
-from sage_core.store.home import Folder, Home
+from sage_core.store import bell, runners, spend
+from sage_core.store.home import PERSON, Folder, Home
 
 
 def fresh_name(home: Home, stem: str) -> str:
@@ -23,6 +23,8 @@ def fresh_name(home: Home, stem: str) -> str:
 def check_room(caller: Caller, name: str, parent: str | None) -> None:
     """Refuse a name that is taken, in any case of letters, and a tree that has grown too far."""
     home, limits = caller.home, caller.home.config().limits
+    if name == PERSON:
+        raise SageError(f"{PERSON!r} is what agents call you; use another name")
     for other in home.names():
         if other.lower() == name.lower() and not (other == name and _reusable(home, name, parent)):
             raise SageError(
@@ -45,7 +47,13 @@ def check_room(caller: Caller, name: str, parent: str | None) -> None:
 
 
 def install(draft: Path, folder: Folder) -> None:
-    """Put a new agent in place. One that takes a retired name keeps its results and files."""
+    """Put a new agent in place. One that takes a retired name keeps its results and files.
+
+    If those are a worktree, the retired agent is renamed instead, so that it can still be merged.
+    """
+    if folder.setting("worktree"):
+        with folder.lock():
+            files.move(folder.path, folder.path.with_name(fresh_name(folder.home, folder.name)))
     if not folder.path.exists():
         files.move(draft, folder.path, sync=True)
         return
@@ -67,6 +75,9 @@ def dismiss(folder: Folder) -> None:
         for child in folder.children():
             with suppress(SageError):
                 child.settings()._replace(parent=parent).write(child.path)
+        if heir := home.find(parent):
+            with heir.lock():
+                spend.carry(heir, spend.usages(folder))
         with folder.lock():
             files.move(folder.path, gone, sync=True)
     shutil.rmtree(gone, ignore_errors=True)

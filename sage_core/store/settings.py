@@ -1,5 +1,6 @@
 """`runtime.json`: how an agent runs."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,6 +40,10 @@ class Settings(NamedTuple):
             raise _damaged(folder, f"{path} names no runtime")
         if wrong := shapes.misfit(given, cls.__annotations__):
             raise _damaged(folder, f"in {path}, {wrong[0]} must be {wrong[1]}")
+        if "workdir" in given:
+            given["workdir"] = os.path.expanduser(given["workdir"])
+            if not os.path.isabs(given["workdir"]):
+                raise _damaged(folder, f"in {path}, workdir must be a full path")
         blank: Json = {"workdir": f"{folder}/workspace", "allow": [], "args": [], "options": {}}
         return cls(**blank | given)
 

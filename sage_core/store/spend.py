@@ -10,6 +10,7 @@ from sage_core.store.home import Folder
 from sage_core.store.task import Task
 
 NOTHING: Json = {"input_tokens": 0, "output_tokens": 0, "cost": None}
+_CARRIED = "spent.json"
 
 
 def add(usage: Json | None, more: Json) -> Json:
@@ -33,25 +34,32 @@ def usages(folder: Folder) -> list[Json]:
     records = (
         task.record() or files.read_cache(task.file("result")) for task in Task.all_of(folder)
     )
-    return [record["usage"] for record in records if record.get("usage")]
+    carried = files.read_cache(folder / _CARRIED).values()
+    return [*carried, *(record["usage"] for record in records if record.get("usage"))]
+
+
+def carry(folder: Folder, deleted: list[Json]) -> None:
+    """Keep on an agent's account the usage of tasks that are about to be deleted.
+
+    Otherwise tidying up would refill a budget. Needs the agent's lock.
+    """
+    if deleted:
+        carried = files.read_cache(folder / _CARRIED)
+        for usage in deleted:
+            kind = "unpriced" if usage.get("cost") is None else "priced"
+            carried[kind] = add(carried.get(kind), usage)
+        files.write_json(folder / _CARRIED, carried)
 
 
 def overrun(folder: Folder) -> tuple[Folder, str] | None:
     """The agent, this one or above it, whose subtree has spent its budget, and what to say."""
     for holder in folder.lineage():
-        stored = files.read_cache(holder / "runtime.json")
-        if stored.get("budget_tokens") is None and stored.get("budget_usd") is None:
+        budgets = {name: holder.setting(name) for name in ("budget_tokens", "budget_usd")}
+        if set(budgets.values()) == {None}:
             continue
-        settings = holder.settings()
         spent = total(usage for each in (holder, *holder.descendants()) for usage in usages(each))
-        for name, budget, used in (
-            (
-                "budget_tokens",
-                settings.budget_tokens,
-                spent["input_tokens"] + spent["output_tokens"],
-            ),
-            ("budget_usd", settings.budget_usd, spent["known_cost"]),
-        ):
+        spending = (spent["input_tokens"] + spent["output_tokens"], spent["known_cost"])
+        for (name, budget), used in zip(budgets.items(), spending, strict=True):
             if budget is not None and used >= budget:
                 return holder, (
                     f"the budget of {holder.name} is spent ({used} of {name} = {budget}); "

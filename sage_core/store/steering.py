@@ -43,7 +43,13 @@ def steer(folder: Folder, text: str, *, once: bool) -> Literal["live", "next"]:
     """The soft steer. Tells whether it reaches the running turn or waits for the next."""
     lifecycle.recover(folder)
     task = present_task(folder) if once else Task.current(folder)
-    live = bool(task and task.status() == "running" and task.record().get("live"))
+    running = task.record() if task and task.status() == "running" else {}
+    live = bool(running.get("live"))
+    if once and running.get("script"):
+        raise SageError(
+            f"{folder.name} is running a script, which cannot be steered; "
+            "use `restart` to run it again with the steer, or leave out `once`"
+        )
     if not once:
         add_standing(folder, text)
     if task and (once or live):

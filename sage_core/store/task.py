@@ -95,8 +95,9 @@ class Task:
     def status(self) -> Status:
         noted: Status = self.record().get("status", "queued")
         if self.is_finished():
-            outcome: Status = noted if noted in FINAL else self.result().get("status", "done")
-            return outcome
+            if noted not in FINAL:
+                noted = files.read_cache(self.file("result")).get("status", "failed")
+            return noted
         if self.file("task").exists():
             current = Task.current(self.folder)
             alive = current and current.id == self.id and self.folder.has_runner()

@@ -3,23 +3,37 @@
 import time
 from contextlib import suppress
 
-from sage_core.errors import SageError
+from sage_core.errors import SageError, explain
 from sage_core.events import Json
 from sage_core.store import approvals, inbox, lifecycle, runners, steering
 from sage_core.store.home import Folder
-from sage_core.store.task import FINAL, Task
+from sage_core.store.task import FINAL, Status, Task
 
+_UNEXPLAINED = {"cancelled": "its message was deleted", "interrupted": "its runner was lost"}
+"""Why a task ended when no result says so."""
 _SHOWN = ("runtime", "model", "parent", "workdir", "project", "permissions")
+
+
+def status(task: Task) -> Status:
+    try:
+        with task.folder.lock():
+            return lifecycle.observe(task)
+    except FileNotFoundError:  # its agent was removed
+        return "cancelled"
 
 
 def task(task: Task, *, brief: bool = False) -> Json:
     """A task. A brief one has a preview for its text and no output, and so reads no big file."""
-    with task.folder.lock():
-        status, record = lifecycle.observe(task), task.record()
-        result = task.result() if status in FINAL and not brief else {}
-        text = record.get("text", "") if brief else inbox.text_of(task.message())
-        requests = approvals.of_task(task, running=status == "running")
-    facts = record | result
+    try:
+        with task.folder.lock():
+            status, facts = lifecycle.observe(task), task.record()
+            facts |= task.result() if status in FINAL and not brief else {}
+            text = facts.get("text", "") if brief else inbox.text_of(task.message())
+            requests = approvals.of_task(task, running=status == "running")
+    except FileNotFoundError:
+        status, facts, text, requests = "cancelled", {"error": "its agent was removed"}, "", []
+    if status == "running":
+        requests += approvals.pending_below(task)
     return {
         "id": task.id,
         "agent": task.folder.name,
@@ -28,7 +42,7 @@ def task(task: Task, *, brief: bool = False) -> Json:
         "attempt": facts.get("attempt", 1),
         "text": text,
         "output": facts.get("output", ""),
-        "error": facts.get("error"),
+        "error": facts.get("error") or _UNEXPLAINED.get(status),
         "queued_at": facts.get("queued_at"),
         "started_at": facts.get("started_at"),
         "finished_at": facts.get("finished_at"),
@@ -46,17 +60,17 @@ def agent(folder: Folder) -> Json:
     try:
         settings = folder.settings()
         view |= {key: getattr(settings, key) for key in _SHOWN}
-        view |= {"worktree": bool(settings.worktree), "error": None}
-    except SageError as error:
-        view |= dict.fromkeys(_SHOWN)
-        view |= {"parent": folder.parent(), "worktree": False, "error": str(error)}
+        standing = steering.standing(folder) if folder.has("steer.md") else ""
+        view |= {"worktree": bool(settings.worktree), "steering": standing, "error": None}
+    except (SageError, OSError) as error:
+        view |= dict.fromkeys(_SHOWN) | {"parent": folder.parent()}
+        view |= {"worktree": False, "steering": "", "error": explain(error)}
     view |= {
         "state": "stopped" if folder.has(runners.STOPPED) else "idle",
         "task": None,
         "text": None,
         "silent": None,
         "queued": queued,
-        "steering": steering.standing(folder) if folder.has("steer.md") else "",
         "requests": [],
     }
     if folder.has("run/current"):

@@ -98,6 +98,10 @@ def stop(caller: Caller, *, agent: AgentName) -> Json:
     """Cancel what an agent is doing, and hold its queue until the next start or send."""
     folder = caller.home.folder(agent)
     control.stop([folder], f"stopped by {caller.name}")
+    if caller.own:  # it has given these up, and must not be kept waiting for them
+        delegation.collect(
+            caller.own, [name.removesuffix(".json") for name in inbox.entries(folder)]
+        )
     _trace(caller, "stop", folder)
     return views.agent(folder)
 
@@ -112,8 +116,7 @@ def remove(
     from sage_core.git import checkpoints, worktrees
 
     folder = caller.home.folder(agent)
-    stored = files.read_cache(folder / "runtime.json")
-    record = stored.get("worktree")
+    record = folder.setting("worktree")
     if record and not force:
         _refuse_tenants(folder, Path(record["path"]))
         worktrees.refuse_unmerged(record)
@@ -121,7 +124,7 @@ def remove(
     view = views.agent(folder)
     if record:
         worktrees.drop(record, force=force)
-    if project := stored.get("project"):
+    if project := folder.setting("project"):
         checkpoints.forget(Path(project), agent)
     roster.dismiss(folder)
     _trace(caller, "remove", folder)
@@ -147,7 +150,7 @@ def approve(
             if asked.get("answer") != verdict:
                 state = asked.get("answer") or "expired"
                 raise SageError(f"{request} is {state} already; `sage status` shows what waits")
-        elif allow and not approvals.permits(caller.rights(), _workdir(caller), asked):
+        elif allow and not caller.may_allow(asked):
             raise SageError(
                 f"you cannot allow what you may not do yourself; a person can, with "
                 f"`sage approve {request}`"
@@ -160,13 +163,9 @@ def approve(
 
 def _refuse_tenants(owner: Folder, worktree: Path) -> None:
     for other in owner.home.folders():
-        workdir = Path(str(files.read_cache(other / "runtime.json").get("workdir")))
+        workdir = Path(other.setting("workdir") or "")
         if other.name != owner.name and workdir.is_relative_to(worktree):
             raise SageError(f"{other.name} works in the worktree of {owner.name}; remove it first")
-
-
-def _workdir(caller: Caller) -> Path:
-    return Path(caller.own.settings().workdir) if caller.own else caller.folder
 
 
 def _trace(caller: Caller, kind: str, folder: Folder, **fields: str) -> None:

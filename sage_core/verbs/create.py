@@ -10,11 +10,12 @@ from typing import Annotated
 from sage_core import catalog, files
 from sage_core.attachments import added
 from sage_core.caller import Caller
+from sage_core.cluster import checks
 from sage_core.config import Config
 from sage_core.errors import SageError, UsageError, suggest
 from sage_core.events import Json
 from sage_core.git import repo, venvs, worktrees
-from sage_core.permissions import LEVELS, Level, Rights, parts
+from sage_core.permissions import LEVELS, Level, Rights, in_git, parts
 from sage_core.store import bell, control, keys, roster, runners, views
 from sage_core.store.home import Folder, check_name
 from sage_core.store.settings import Settings
@@ -78,7 +79,10 @@ def create(
 
     with keys.held(home.mailbox(caller.agent), name or str(caller.folder), key) as reservation:
         folder = home.find(reservation.earlier.get("agent"))
-        if not folder:
+        if folder:  # it may be another's by now
+            caller.check_sees(folder)
+            caller.check_commands(folder)
+        else:
             name = name or roster.fresh_name(home, settings.runtime)
             roster.check_room(caller, check_name(name), settings.parent)
             reservation.reserve(name, message["id"] if message else "")
@@ -113,6 +117,10 @@ def establish(
         created=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         worktree=None,
     )
+    if settings.cluster:
+        checks.address(settings.cluster, config.cluster)
+        if not found:
+            checks.workspace(home, Path(settings.workdir))
     try:
         for part in ("inbox", "results", "workspace"):
             (draft / part).mkdir(parents=True)
@@ -196,6 +204,8 @@ def _workdir(caller: Caller, given: str) -> str:
         raise SageError(f"the workdir {workdir} is not a folder; make it, or name another")
     if caller.own and not workdir.is_relative_to(caller.own.settings().workdir):
         caller.check_grants(Rights("full"), "a workdir outside your own")
+    if in_git(workdir.parts):
+        caller.check_grants(Rights("full"), "a workdir under .git")
     return str(workdir)
 
 
@@ -203,7 +213,7 @@ def _check_runs(folder: Folder, draft: Path, settings: Settings, config: Config)
     """Set the worktree up, and find out now rather than at the first task if it cannot run."""
     import anyio
 
-    from sage_core import environment, perform, process
+    from sage_core import perform
 
     home = folder.home
     own = settings.workdir == str(folder / "workspace")
@@ -214,13 +224,8 @@ def _check_runs(folder: Folder, draft: Path, settings: Settings, config: Config)
             catalog.load(settings.fallback, home, config).check_level(settings.permissions)
         runtime = catalog.load(settings.runtime, home, config)
         runtime.check_level(settings.permissions)
-        if settings.worktree and config.worktree_setup:
-            env = await environment.for_turn(home, config._replace(activate=None), "", workdir)
-            try:
-                await process.capture(["bash", "-c", config.worktree_setup], cwd=workdir, env=env)
-            except SageError as error:
-                raise SageError(f"worktree_setup in config.toml failed: {error}") from error
         if settings.worktree:
+            await perform.set_up(home, config, workdir)
             venvs.layer(settings.worktree)
         if not settings.cluster:
             site = perform.Site(home, config, workdir, draft / "state", mark="")

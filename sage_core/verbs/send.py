@@ -42,9 +42,7 @@ def send(
             if (payload := json.loads(text)) and isinstance(payload, dict):
                 message["payload"] = payload
     if not folder:  # the dispatcher lets only the person's name through
-        with (mailbox := home.mailbox(None)).lock():
-            task = inbox.post(mailbox, message)
-        return views.task(task)
+        folder = home.mailbox(None)
     with keys.held(home.mailbox(caller.agent), agent, key) as reservation:
         return views.task(deliver(caller, folder, message, reservation))
 
@@ -97,6 +95,6 @@ def deliver(caller: Caller, folder: Folder, message: Json, key: keys.Key) -> Tas
             runners.release(folder)
             inbox.post(folder, message | {"id": task.id})
         with suppress(OSError):  # the task is queued, and the next look at it starts a runner
-            if runners.has_work(folder):
+            if folder.has("runtime.json") and runners.has_work(folder):
                 runners.wake(folder)
     return task

@@ -13,7 +13,7 @@ from sage_core.caller import Caller
 from sage_core.config import Config
 from sage_core.errors import explain
 from sage_core.events import Json
-from sage_core.store import inbox, lifecycle, trace
+from sage_core.store import inbox, lifecycle, spend, trace
 from sage_core.store.home import Folder, Home
 from sage_core.store.settings import Settings
 from sage_core.store.task import FINAL, Task
@@ -101,6 +101,7 @@ def _forget(task: Task, before: float) -> int:
         ended = record.get("finished_at") or record.get("queued_at") or 0
         if lifecycle.observe(task) not in FINAL or ended > before:
             return 0
+        spend.carry(task.folder, [record["usage"]] if record.get("usage") else [])
         requests = [task.folder / f"requests/{each}.json" for each in record.get("requests", [])]
         parts = [task.queued_file, task.file("task"), task.file("status"), task.file("result")]
         return sum(map(_delete, [*requests, *parts]))

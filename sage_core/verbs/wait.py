@@ -2,7 +2,6 @@
 
 import math
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Annotated, Literal
 
 import anyio
@@ -10,7 +9,7 @@ import anyio
 from sage_core.caller import Caller
 from sage_core.errors import UsageError
 from sage_core.events import Json
-from sage_core.store import approvals, bell, delegation, inbox, lifecycle, runners, views, waits
+from sage_core.store import approvals, bell, delegation, inbox, runners, views, waits
 from sage_core.store.home import Folder
 from sage_core.store.task import FINAL, Task
 
@@ -40,6 +39,8 @@ async def wait(
             if timed_out := (left := deadline - anyio.current_time()) <= 0:
                 break
             rang = await news.wait(min(left, bell.RESCAN))
+            if not rang and not all(task.file("task").exists() for task in unfinished):
+                caller.home.config()  # a mistake in it holds every queue, so say so
             stirred = [task for task in unfinished if task.folder.name in rang] or unfinished
             ended = set(stirred).difference(_unfinished(stirred))
             unfinished = [task for task in unfinished if task not in ended]
@@ -84,27 +85,17 @@ async def _work_of(folder: Folder) -> list[Task]:
 def _unfinished(tasks: list[Task]) -> list[Task]:
     for folder in {task.folder.name: task.folder for task in tasks}.values():
         runners.tend(folder)
-    return [task for task in tasks if _status(task) not in FINAL]
-
-
-def _status(task: Task) -> str:
-    try:
-        with task.folder.lock():
-            return lifecycle.observe(task)
-    except FileNotFoundError:
-        return "cancelled"
+    return [task for task in tasks if views.status(task) not in FINAL]
 
 
 def _has_news(caller: Caller, tasks: list[Task]) -> bool:
     """Whether a request waits that the caller has not heard of, and can do something about."""
-    for task in tasks:
-        if not (task.folder / "requests").exists():
-            continue
-        fresh = [each for each in approvals.pending(task) if each["id"] not in caller.told]
-        if caller.own and fresh:
-            rights, workdir = caller.rights(), Path(caller.own.settings().workdir)
-            fresh = [each for each in fresh if approvals.permits(rights, workdir, each)]
-        if fresh and caller.governs(task.folder):
-            caller.told.update(each["id"] for each in fresh)
-            return True
-    return False
+    fresh = [
+        request["id"]
+        for task in tasks
+        for request in approvals.pending(task) + approvals.pending_below(task)
+        if request["id"] not in caller.told
+        and (not caller.own or (caller.governs(task.folder) and caller.may_allow(request)))
+    ]
+    caller.told.update(fresh)
+    return bool(fresh)

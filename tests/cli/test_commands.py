@@ -1,8 +1,11 @@
 """The `sage` command as a person uses it."""
 
+import json
 import os
 import pty
+import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -103,6 +106,7 @@ def test_bad_input_gets_one_sentence_with_the_way_out(sage):
         ("send hurt x", 1, "`sage rm hurt`"),
         ("create WORKER", 1, "already an agent 'worker'"),
         ("create .x", 2, "cannot be a name"),
+        ("create cli", 1, "what agents call you"),
         ("create x -r claude", 1, "did you mean 'claude-code'"),
         ("create x -r claude-code", 1, "claude is not on the PATH; install it with"),
         ("create x --workdir nowhere", 1, "is not a folder; make it"),
@@ -110,6 +114,8 @@ def test_bad_input_gets_one_sentence_with_the_way_out(sage):
         ("create x --preset none", 1, "add [presets.none]"),
         ("result ../../format", 1, "there is no task"),
         ("run --continue x", 1, "leave out --continue"),
+        ("trace -n 99999999999999999999", 2, "must be a whole number"),
+        ("run -r puppet -C ~nobody-x x", 1, "is not a folder"),
         ("stauts", 2, "did you mean 'status'"),
     ]
     for command, code, advice in cases:
@@ -192,7 +198,7 @@ def test_every_command_has_examples_that_parse(command):
     examples = [line for line in command.run.__doc__.splitlines() if f"sage {command.name}" in line]
     assert examples
     for example in examples if command.name != "chat" else ():
-        typed = example.partition(f"sage {command.name}")[2].removesuffix(')"').split(" | ")[0]
+        typed = re.split(r' [|>] |\)"$', example.partition(f"sage {command.name}")[2])[0]
         assert Invocation(command, shlex.split(typed)).options.json == ("--json" in typed)
 
 
@@ -240,3 +246,30 @@ def test_send_and_status_import_nothing_heavy(sage):
         imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
         assert "argparse" in imported
         assert not imported & {"anyio", "orjson", "psutil", "inspect", "subprocess", "shutil"}
+
+
+def test_a_deleted_folder_is_no_workdir(sage):
+    script = "mkdir gone; cd gone; rm -r ../gone; sage status && sage run -r puppet x"
+    done = subprocess.run(
+        ["bash", "-c", script], env=sage.env, cwd=sage.cwd, capture_output=True, text=True
+    )
+    assert done.returncode == 1
+    assert "was deleted is not a folder" in done.stderr
+
+
+def test_an_empty_name_is_not_every_agent(sage):
+    sage("create", "w")
+    assert "cannot be a name" in sage.run("stop", "", code=2).stderr
+    assert sage.agent("w")["state"] == "idle"
+
+
+@pytest.mark.parametrize("edit", [{"worktree": True}, {"project": 5}, {"workdir": "relative"}])
+def test_an_agent_that_was_edited_badly_harms_no_other_and_can_be_removed(sage, edit):
+    sage.run("run", "-r", "puppet", "x")
+    sage("create", "hurt")
+    (sage.folder("hurt") / "runtime.json").write_text(json.dumps({"runtime": "bash"} | edit))
+    shutil.copytree(sage.folder("hurt"), sage.folder("hurt copy"))
+    assert f"{next(iter(edit))} must be" in sage.agent("hurt")["error"]
+    assert sage("run", "--continue", "y")["output"] == "heard: y"
+    sage("stop", "--all")
+    sage("rm", "hurt")

@@ -101,3 +101,17 @@ def test_run_asks_at_the_terminal(sage, stage):
     assert b"asks: make" in screen
     os.close(ours)
     os.close(theirs)
+
+
+def test_whoever_waits_for_the_lead_hears_of_a_childs_request(sage, stage):
+    stage.puppet("lead")
+    script = f"#!\nawait call('create', runtime='puppet', text={asking('make')!r})"
+    sage("approve", request_of(sage, task := sage.send("lead", script)))
+    assert "done\ntrue" in sage.finish(task)["output"]
+
+
+def test_an_edit_of_the_store_asks_even_inside_the_workdir(sage, stage):
+    sage("create", "w", "-r", "puppet", "--workdir", sage.root)
+    edit = "#!\nsay(await turn.ask(Request('edit', 'edit', 'edit', [{!r}])))".format
+    assert sage.ask("w", edit("sage/agents/w/workspace/notes"))["output"] == "true"
+    assert request_of(sage, sage.send("w", edit("sage/agents/w/runtime.json")))

@@ -150,3 +150,42 @@ def test_a_home_that_sagecli_made_opens_as_it_is(sage):
     assert running["status"] == "interrupted"
     assert (queued["status"], queued["output"]) == ("done", '{"task": "sum"}')
     assert "t-1-1" in sage.run("trace", "--tree").stdout
+
+
+def test_one_id_is_one_task_across_agents(sage):
+    for name in "ab":
+        sage("create", name)
+        (sage.folder(name) / "inbox/job.json").write_text(f'{{"id": "job", "text": "{name}"}}')
+    assert [task["output"] for task in sage("wait", "a", "b")["tasks"]] == ["a", "b"]
+
+
+def test_one_stray_byte_spoils_nothing_else(sage):
+    sage("create", "w")
+    drop(sage, "a.txt", "café ✓ ".encode() + b"\xe9")
+    assert outputs(sage) == ["café ✓ é"]
+
+
+def test_a_mistake_in_the_configuration_holds_the_queue(sage, stage):
+    stage.bash("w", "gate go")
+    first, second = sage.send("w", "x"), sage.send("w", "y")
+    stage.reached("go")
+    sage.configure("runing = 4")
+    stage.open("go")
+    assert sage.finish(first)["status"] == "done"
+    assert "line 1: there is no setting 'runing'" in sage.run("wait", second, code=1).stderr
+    sage.configure("")
+    assert sage.finish(second)["status"] == "done"
+
+
+def test_a_queued_message_can_be_edited(sage, stage):
+    stage.bash("w", "gate go; cat")
+    tasks = [sage.send("w", "x") for _ in range(3)]
+    stage.reached("go")
+    for task, text in zip(
+        tasks[1:], ('{"text": "new"}', '{"text": "x", "timeout": "5m"}'), strict=True
+    ):
+        (sage.folder("w") / f"inbox/{task}.json").write_text(text)
+    stage.open("go")
+    _, edited, spoilt = sage("wait", *tasks, code=1)["tasks"]
+    assert edited["output"] == "new"
+    assert "timeout must be a number" in spoilt["error"]

@@ -133,3 +133,13 @@ def test_an_upgrade_replaces_the_runner_between_tasks(sage, stage, tmp_path):
     stage.open("go")
     tasks = sage("wait", first, second)["tasks"]
     assert tasks[0]["output"] != tasks[1]["output"]
+
+
+def test_a_copy_of_the_store_leaves_the_originals_work_alone(sage, stage, tmp_path):
+    stage.bash("w", "gate go")
+    task = sage.send("w", "x")
+    stage.reached("go")
+    subprocess.run(["cp", "-a", sage.home, tmp_path / "backup"], check=True)
+    assert sage("result", task, env={"SAGE_HOME": f"{tmp_path}/backup"})["status"] == "interrupted"
+    stage.open("go")
+    assert sage.finish(task)["status"] == "done"

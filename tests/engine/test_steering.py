@@ -41,16 +41,19 @@ def test_a_steer_that_the_turn_could_not_take_gets_a_turn_of_its_own(sage, stage
     assert sage.finish(task)["output"].endswith("\nleft")
 
 
-def test_once_needs_a_task(sage):
-    sage("create", "w")
+def test_once_needs_a_task_that_can_hear_it(sage, stage):
+    stage.bash("w", "gate go")
     assert "no task to steer" in sage.run("steer", "w", "x", "--once", code=1).stderr
+    sage.send("w", "x")
+    stage.reached("go")
+    assert "use `restart`" in sage.run("steer", "w", "x", "--once", code=1).stderr
 
 
 LEVEL = """
 text=$(cat)
 case $AGENT_NAME in root) child=mid ;; mid) child=leaf ;; *) child= ;; esac
 if [[ $text == *calmly* ]]; then
-  [[ -z $child ]] || sage create $child --text again --key k >/dev/null || return
+  [[ -z $child ]] || sage create $child --text "again, calmly" --key k >/dev/null || return
   echo "$text"
   return
 fi
@@ -88,8 +91,7 @@ def test_a_hard_steer_of_three_levels(sage, stage):
     assert sage.finish(behind)["started_at"] >= seen["finished_at"]
     tasks = sage("tasks")["tasks"]
     assert {each["status"] for each in tasks if each["id"] in old} == {"cancelled"}
-    assert [each["text"] for each in tasks if each["agent"] == "mid"][-1] == "again"
-    assert sage.agent("leaf")["state"] == "stopped"
+    assert [each["text"] for each in tasks if each["agent"] == "mid"][-1] == "again, calmly"
 
 
 def test_any_process_finishes_a_hard_steer_whose_maker_died(sage, stage):

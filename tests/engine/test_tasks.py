@@ -250,3 +250,11 @@ def test_a_refused_remove_leaves_the_task_running(sage, stage):
     until(lambda: sage.said("w").endswith("x\n"))
     assert "unmerged work in new" in sage.run("rm", "w", code=1).stderr
     assert sage.agent("w")["state"] == "running"
+
+
+def test_a_reply_counts_after_stdout_has_closed(sage, stage):
+    stage.bash("w", 'exec >/dev/null; gate go; reply "$1" late')
+    task = sage.send("w", "x")
+    until(lambda: sage.history("w", "message_complete"))
+    stage.open("go")
+    assert sage.finish(task)["output"] == "late"

@@ -1,6 +1,7 @@
 """Agents that make agents: collection, limits, rights and budgets."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -118,6 +119,8 @@ def test_an_agent_is_held_to_its_place_and_rights(sage, family):
         ("mid", "stop mid", "only its own descendants"),
         ("root", "rm mighty", "only its own descendants"),
         ("root", "clean", "only a person"),
+        ("root", "tool add x /dev/null", "only a person"),
+        ("root", "trace --clear", "only a person"),
     ]
     for agent, command, reason in refusals:
         assert reason in sage.run(*command.split(), code=1, **as_agent(agent)).stderr, command
@@ -174,3 +177,65 @@ def test_falling_back_happens_only_when_asked_for(sage, stage):
     assert sage.ask("alone", down).items() >= {"status": "failed", "error": "out of quota"}.items()
     assert sage.ask("backed", down)["output"] == "rescued"
     assert [e["runtime"] for e in sage("trace")["entries"] if e["type"] == "fallback"] == ["deaf"]
+
+
+def test_removing_one_child_loses_nothing_of_the_others(sage, stage):
+    stage.puppet("lead")
+    for name in "xy":
+        stage.bash(name, f"gate {name}; echo result of {name}", "--parent", "lead")
+    task = sage.send("lead", '#!\nfor name in "xy": await call("send", agent=name, text="go")')
+    until(lambda: list((sage.folder("lead") / "run/waits").glob("*")))
+    sage("rm", "x")
+    stage.open("y")
+    output = sage.finish(task)["output"]
+    assert "its agent was removed" in output
+    assert "result of y" in output
+
+
+def test_tidying_up_refills_no_budget(sage, stage):
+    stage.puppet("lead", "--budget-tokens", 100)
+    stage.puppet("child", "--parent", "lead")
+    sage.ask("child", "#!\nturn.emit(events.usage(100, 0, 0.25))")
+    sage("clean", "--older-than", 0)
+    sage("rm", "child")
+    assert "budget of lead" in sage.run("send", "lead", "x", code=1).stderr
+    assert sage("usage")["total"]["cost"] == 0.25
+
+
+def test_neither_a_key_nor_a_workdir_widens_an_agents_rights(sage, stage):
+    stage.puppet("w")
+    again = ["create", "boss", "-r", "nope", "--key", "k", "--text", "x"]
+    sage.run(*again, code=1, **as_agent("w"))
+    sage("create", "boss", "-p", "full")
+    assert "giving work to boss" in sage.run(*again, code=1, **as_agent("w")).stderr
+    (sage.cwd / ".git").mkdir()
+    assert "under .git" in sage.run("create", "-C", ".git", code=1, **as_agent("w")).stderr
+
+
+def test_a_parent_does_not_wait_for_what_it_has_stopped(sage, stage):
+    stage.puppet("lead")
+    stage.bash("child", "gate never", "--parent", "lead")
+    script = """#!
+    for _ in "ab": await call("send", agent="child", text="x")
+    await call("stop", agent="child")
+    """
+    assert sage.ask("lead", script)["status"] == "done"
+
+
+def test_another_projects_saved_rules_are_more_than_an_agent_has(sage, stage):
+    stage.puppet("w")
+    far = sage("create", "far")
+    (sage.home / "allow.json").write_text(json.dumps({far["workdir"]: ["id"]}))
+    assert "giving work to far" in sage.run("send", "far", "x", code=1, **as_agent("w")).stderr
+
+
+def test_a_retired_childs_worktree_can_still_be_merged(sage, stage):
+    subprocess.run(["git", "init", "-q"], cwd=sage.cwd, env=sage.env, check=True)
+    stage.puppet("lead")
+    sage.bash("k", "echo kept > made", "--parent", "lead", "--worktree")
+    sage.ask("k", "x")
+    sage("steer", "lead", "again", "--restart")
+    sage("create", "k", "--worktree", **as_agent("lead"))
+    (old,) = set(sage("ls")["agents"]) - {"lead", "k"}
+    sage("merge", old)
+    assert (sage.cwd / "made").read_text() == "kept\n"
