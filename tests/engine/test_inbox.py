@@ -4,7 +4,11 @@ import json
 import os
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from sage_core.store import inbox, views
+from sage_core.store.home import Folder, Home
 from tests.support.sage import until
 
 SAVED_AS = {
@@ -189,3 +193,29 @@ def test_a_queued_message_can_be_edited(sage, stage):
     _, edited, spoilt = sage("wait", *tasks, code=1)["tasks"]
     assert edited["output"] == "new"
     assert "timeout must be a number" in spoilt["error"]
+
+
+KEYS = st.sampled_from(["text", "payload", "id", "from", "after", "timeout", "retries", "verify"])
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(
+    st.binary(max_size=20)
+    | st.dictionaries(KEYS, VALUES).map(lambda v: json.dumps({"text": "x"} | v).encode())
+)
+def test_any_dropped_file_is_queued_or_rejected(tmp_path_factory, data):
+    folder = Folder(Home.open(tmp_path_factory.mktemp("home")), "w")
+    folder.inbox.mkdir(parents=True)
+    (folder.inbox / "drop.json").write_bytes(data)
+    os.utime(folder.inbox / "drop.json", (0, 0))
+    with folder.lock():
+        queued = inbox.Queue(folder).tasks()
+    assert len(inbox.entries(folder)) == len(queued)
+    if queued:
+        assert views.task(queued[0])["text"].strip()
+    else:
+        assert (folder.inbox / "rejected/drop.json").read_bytes() == data

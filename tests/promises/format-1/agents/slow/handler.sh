@@ -1,0 +1,1 @@
+handle_message() { cat | tee -a log; }

@@ -1,0 +1,59 @@
+"""All that a program may rely on is in `surface.txt`. Lines may be added to it, never removed."""
+
+import argparse
+import dataclasses
+import inspect
+import re
+from pathlib import Path
+
+from sage_cli.main import commands
+from sage_core import config, dispatch, events, process, runtime, shapes
+from sage_lsp.commands import NAMES
+from sage_mcp.tools import listing
+
+PROGRAMS = [
+    "sage-mcp",
+    "sage-lsp",
+    *(f"ll-{name}" for name in ("read", "context", "eval", "dispatch", "print", "agent")),
+]
+
+
+def surface(sage):
+    for command in commands():
+        yield " ".join(["sage", command.name, *command.words])
+        command.add_flags(parser := argparse.ArgumentParser(add_help=False))
+        yield from (f"sage {command.name} {flag}" for flag in parser._option_string_actions)
+    for program in PROGRAMS:
+        usage = sage.run("--help", program=program).stdout
+        yield from (f"{program} {flag}" for flag in re.findall(r"--[a-z-]+", usage))
+    for verb in map(dispatch.describe, dispatch.VERBS):
+        for each in verb.arguments:
+            default = "required" if each.required else f"default {each.default!r}"
+            yield f"verb {verb.name} {each.name}: {shapes.describe(each.shape)}; {default}"
+    for tool in listing():
+        yield from (f"mcp {tool['name']} {name}" for name in tool["inputSchema"]["properties"])
+    yield from (f"lsp {name}" for name in NAMES)
+    for table in (config.Config, config.Limits, config.Cluster):
+        yield from (f"config {table.__name__.lower()} {name}" for name in table._fields)
+    yield from (f"python {name}" for name in runtime.__all__)
+    for owner in (
+        runtime.Agent,
+        runtime.Turn,
+        runtime.Request,
+        runtime.McpServer,
+        process.Child,
+        events,
+    ):
+        name = owner.__name__.removeprefix("sage_core.")
+        fields = dataclasses.fields(owner) if dataclasses.is_dataclass(owner) else ()
+        yield from (f"python {name}.{field.name}" for field in fields if field.name[0] != "_")
+        for member, function in inspect.getmembers(owner, inspect.isfunction):
+            if member[0] != "_" and function.__module__.startswith("sage_core"):
+                yield f"python {name}.{member}({', '.join(inspect.signature(function).parameters)})"
+
+
+def test_the_public_surface_is_as_promised(sage):
+    promised = set(Path(__file__).with_name("surface.txt").read_text().splitlines())
+    present = set(surface(sage))
+    assert sorted(promised - present) == [], "these were released, and must keep working"
+    assert sorted(present - promised) == [], "add these to surface.txt, if they are meant for ever"
