@@ -12,6 +12,7 @@ from mcp import StdioServerParameters
 from sage_core import jsonc
 from tests.support import vendors
 from tests.support.mcp_client import connected
+from tests.support.sage import until
 
 CURSOR = ".cursor/mcp.json"
 PATIENT = ["-c", "mcp_servers.sage.required=true", "-c", "mcp_servers.sage.startup_timeout_sec=60"]
@@ -80,8 +81,12 @@ def test_codex_keeps_its_other_settings_and_those_of_our_entry(sage, vendor):
 def test_gemini_connects_once_it_is_set_up(sage, vendor):
     sage("setup", "gemini")
     trust = {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
-    listed = sage.run("mcp", "list", program=sage.root / "bin/gemini", env=trust)
-    assert "sage_mcp (stdio) - Connected" in listed.stdout + listed.stderr
+
+    def connects():  # it gives a server only seconds to answer, which a busy machine can miss
+        listed = sage.run("mcp", "list", program=sage.root / "bin/gemini", env=trust)
+        return "sage_mcp (stdio) - Connected" in listed.stdout + listed.stderr
+
+    until(connects, timeout=90)
 
 
 @pytest.mark.parametrize("vendor", ["gemini"], indirect=True)
