@@ -1,6 +1,5 @@
 """The window's agents as they are now, for everything that shows their state."""
 
-import os
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -105,12 +104,8 @@ def _line(agents: dict[str, Json], name: str) -> Iterator[str]:
 
 
 def _ended_last(folder: Folder) -> Json | None:
-    with os.scandir(folder / "results") as entries:
-        results = [each for each in entries if each.name.endswith(".result.json")]
-    if not results:
+    if not (task := Task.ended_last(folder)):
         return None
-    newest = max(results, key=lambda each: each.stat().st_mtime_ns)
-    task = Task(folder, newest.name.removesuffix(".result.json"))
     status = task.status()
     error = None if status == "done" else task.result().get("error")
     return {"id": task.id, "status": status, "error": error}

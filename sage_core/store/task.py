@@ -65,6 +65,13 @@ class Task:
         ids = {re.sub(r"\.(status|task|result)\.json$", "", name) for name in names}
         return [cls(folder, task_id) for task_id in ids.difference(names)]
 
+    @classmethod
+    def ended_last(cls, folder: Folder) -> "Task | None":
+        place = f"{folder.base}/results"
+        results = (name for name in files.names(place) if name.endswith(".result.json"))
+        newest = max(results, key=lambda name: os.stat(f"{place}/{name}").st_mtime_ns, default=None)
+        return cls(folder, newest.removesuffix(".result.json")) if newest else None
+
     @property
     def queued_file(self) -> Path:
         return self.folder / f"inbox/{self.id}.json"

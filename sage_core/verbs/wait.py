@@ -76,10 +76,8 @@ async def _work_of(folder: Folder) -> list[Task]:
             if len(inbox.entries(folder)) == len(queued):
                 break
         await anyio.sleep(0.1)
-    if work := ([current] if current else []) + queued:
-        return work
-    ended = sorted(Task.all_of(folder), key=lambda task: task.record().get("finished_at") or 0)
-    return ended[-1:]
+    work = [task for task in (current, *queued) if task]
+    return work or [task for task in [Task.ended_last(folder)] if task]
 
 
 def _unfinished(tasks: list[Task]) -> list[Task]:
