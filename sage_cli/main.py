@@ -1,5 +1,6 @@
 """`sage`: find the command, run it, and turn whatever happens into an exit code."""
 
+import gc
 import importlib
 import io
 import os
@@ -28,6 +29,7 @@ Run coding agents, and watch and steer them.
 
 
 def main() -> NoReturn:
+    gc.set_threshold(50_000)  # most commands end before there is any garbage worth a search
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
@@ -42,6 +44,7 @@ def main() -> NoReturn:
     except (SageError, OSError) as error:
         print(f"sage: {printable(explain(error))}", file=sys.stderr)
         code = 2 if isinstance(error, UsageError) else 1
+    gc.freeze()
     sys.exit(code)
 
 

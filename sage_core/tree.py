@@ -11,8 +11,8 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
+TYPE_CHECKING = False  # not typing's: the keeper stays in memory, so it imports little
 if TYPE_CHECKING:
     import psutil
 

@@ -3,10 +3,12 @@
 import subprocess
 import sys
 import time
+from functools import partial
 
 import psutil
 
 from tests.bench.figure import Figure, medians, ms, scratch
+from tests.support import tools
 
 IDLE = 30
 
@@ -21,15 +23,15 @@ def figures():
 
 
 def _start_up(sage):
-    def bare():
-        subprocess.run([sys.executable, "-c", "pass"], env=sage.env, capture_output=True)
-
+    """Without `site`, since an editable install's import hook would slow the baseline too."""
+    python_c = partial(sage.run, "-S", "-c", program="python", env={"PYTHONPATH": str(tools.ROOT)})
+    script = "import os; from sage_cli.main import main; main()"
     for command in (("status",), ("send", "w", "x")):
-        python, ours = medians(bare, lambda command=command: sage.run(*command))
+        python, ours = medians(partial(python_c, "import os"), partial(python_c, script, *command))
         yield Figure(
             f"`sage {command[0]}`",
             f"{ms(ours)} ({ours / python:.1f}x)",
-            f"{ms(python)}, `python -c pass`",
+            f"{ms(python)}, bare Python",
             "4x",
             ours < 4 * python,
         )
