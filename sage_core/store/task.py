@@ -122,5 +122,6 @@ class Task:
 
 
 def _is_in(folder: str, task_id: str) -> bool:
-    places = (f"inbox/{task_id}", f"results/{task_id}.status", f"results/{task_id}.task")
+    parts = (f"results/{task_id}.{part}" for part in ("status", "task", "result"))
+    places = (f"inbox/{task_id}", *parts)
     return any(os.access(f"{folder}/{place}.json", os.F_OK) for place in places)

@@ -258,3 +258,12 @@ def test_a_reply_counts_after_stdout_has_closed(sage, stage):
     until(lambda: sage.history("w", "message_complete"))
     stage.open("go")
     assert sage.finish(task)["output"] == "late"
+
+
+def test_a_task_that_clean_left_half_deleted_is_still_whole_to_read(sage):
+    sage("create", "w")
+    task = sage.ask("w", "kept")["id"]
+    for part in ("task", "status"):
+        (sage.folder("w") / f"results/{task}.{part}.json").unlink()
+    assert sage("result", task).items() >= {"status": "done", "output": "kept"}.items()
+    assert sage("clean", "--older-than", 0)["tasks"] == 1
