@@ -138,13 +138,13 @@ def establish(
             if caller.own:
                 control.check_not_restarting(caller.own)
             roster.install(draft, folder)
+            caller.created.add(name)
     except BaseException:
         if settings.worktree:
             worktrees.drop(settings.worktree, force=True)
         raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    caller.created.add(name)
     with folder.lock():
         runners.release(folder)
     bell.ring(folder, "state")
