@@ -7,7 +7,7 @@ of `sage send`. Histories and streams, where throughput counts, use orjson.
 import fcntl
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -16,12 +16,14 @@ from sage_core.events import Json
 from sage_core.text import decode
 
 
-def write(path: Path, data: str, *, sync: bool = False, mode: int = 0o666) -> None:
+def write(
+    path: Path, data: str | Iterable[bytes], *, sync: bool = False, mode: int = 0o666
+) -> None:
     """Replace a file whole or not at all. With `sync`, it also survives a power cut."""
     draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(data.encode(errors="replace"))
+            file.writelines([data.encode(errors="replace")] if isinstance(data, str) else data)
             if sync:
                 file.flush()
                 os.fsync(file.fileno())

@@ -67,8 +67,8 @@ def end(path: Path) -> str:
 def read(path: Path, cursor: str | None, limit: int, room: int = PAGE_BYTES) -> Page:
     """The events after a cursor; with none, or a stale one, the last events.
 
-    A run of streamed text counts as one event against `limit`. A page ends once it has taken
-    `room` bytes, and never holds a half-written last line.
+    A run of streamed text counts as one event against `limit`. A page ends with the event that
+    fills its `room` in bytes, and never holds a half-written last line.
     """
     with opened(path) as descriptor:
         offset = offset_of(descriptor, cursor) if cursor else None
@@ -133,10 +133,10 @@ def _take(
         if found:
             kind = found[0]["type"]
             limit -= not (events and kind in STREAMED and kind == events[-1]["type"])
-            room -= size
-            if limit < 0 or (room < 0 and events):
+            if limit < 0 or (room <= 0 and events):
                 break
             events += found
+            room -= size
         reached = offset
     return events, reached
 
@@ -221,8 +221,7 @@ def _locked(path: Path) -> Iterator[int]:
             if not jsonl.is_wide(os.pread(descriptor, 4, 0)):
                 yield descriptor
                 return
-            text = b"".join(_as_utf8(descriptor)).decode(errors="replace")
-            files.write(path.resolve(), text, sync=True)
+            files.write(path.resolve(), _as_utf8(descriptor), sync=True)
             path.chmod(os.fstat(descriptor).st_mode)
 
 

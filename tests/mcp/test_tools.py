@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcp import MCPError
 
+from sage_core import events, history
 from sage_core.store.home import Home
 from sage_mcp import replies
 from tests.git.checkout import Checkout
@@ -126,6 +127,17 @@ def test_five_outputs_of_50_mb_flood_no_reply(sage, mcp):
     assert big[0]["output"] + more["output"] == whole[: more["next"]]
     assert mcp("peek", agent="big")["file"] == str(sage.folder("big") / "history.jsonl")
     assert len(mcp.request("read_resource", f"sage://result/{tasks[0]}").contents[0].text) < 65_000
+
+
+@pytest.mark.parametrize("sizes", [[65_536], [65_536, 9], [9, 200_000], [4096] * 40])
+def test_peek_shows_the_end_of_a_long_text_however_it_was_streamed(sage, mcp, sizes):
+    mcp("spawn", name="a", runtime="bash")
+    said = [events.token("x" * size) for size in sizes]
+    history.append(path := sage.folder("a") / "history.jsonl", [*said, events.error("the end")])
+    page = mcp("peek", agent="a")
+    assert [each["type"] for each in page["events"]] == ["token", "error"]
+    assert len(page["events"][0]["text"]) > 5000
+    assert page["file"] == str(path)
 
 
 @given(
