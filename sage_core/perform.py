@@ -3,10 +3,9 @@
 import sys
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from sage_core import catalog, environment, process, tree
+from sage_core import catalog, environment, process, scratch, tree
 from sage_core.config import Config
 from sage_core.errors import SageError
 from sage_core.events import Json
@@ -78,7 +77,7 @@ async def perform(
 ) -> None:
     agent = await prepare(runtime, assignment.agent, assignment.settings, site)
     identity = {key: agent.env[key] for key in ("SAGE_HOME", "SAGE_AGENT_NAME", tree.MARK)}
-    with TemporaryDirectory(prefix="sage-", ignore_cleanup_errors=True) as scratch:
+    with scratch.folder(site.mark) as private:
         turn = Turn(
             agent=agent,
             prompt=assignment.prompt,
@@ -88,7 +87,7 @@ async def perform(
             message=assignment.message,
             scripts=assignment.scripts,
             mcp=McpServer(sys.executable, ["-P", "-m", "sage_mcp"], identity),
-            scratch=Path(scratch),
+            scratch=Path(private),
             line_limit=site.config.limits.event_bytes,
             channel=channel,
         )

@@ -8,12 +8,12 @@ import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import anyio
 from anyio.abc import SocketStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
+from sage_core import scratch
 from sage_core.errors import SageError, UsageError, cause, explain
 from sage_core.events import Json
 
@@ -22,7 +22,9 @@ _HUNG_UP = (anyio.EndOfStream, anyio.IncompleteRead, anyio.BrokenResourceError)
 
 
 @asynccontextmanager
-async def serve(link: Path, call: Callable[[str, Json], Awaitable[Json]]) -> AsyncIterator[None]:
+async def serve(
+    link: Path, call: Callable[[str, Json], Awaitable[Json]], mark: str = ""
+) -> AsyncIterator[None]:
     """Answer calls at `link`, a symlink, since a socket's own path must be short."""
 
     async def answer(stream: SocketStream) -> None:
@@ -40,7 +42,7 @@ async def serve(link: Path, call: Callable[[str, Json], Awaitable[Json]]) -> Asy
         with suppress(*_HUNG_UP):
             await _send(stream, response)
 
-    with TemporaryDirectory(prefix="sage-") as folder:
+    with scratch.folder(mark) as folder:
         async with await anyio.create_unix_listener(f"{folder}/s") as listener:
             link.parent.mkdir(parents=True, exist_ok=True)
             link.unlink(missing_ok=True)

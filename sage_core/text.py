@@ -34,7 +34,7 @@ def decode(data: bytes) -> str:
     except UnicodeDecodeError:
         codecs.register_error("windows", _as_windows)
         text = data.decode(encoding, "windows" if encoding == "utf-8" else "replace")
-    return text.replace("\r\n", "\n")
+    return text.replace("\r\n" if "\n" in text else "\r", "\n")
 
 
 def _as_windows(error: UnicodeError) -> tuple[str, int]:

@@ -7,9 +7,10 @@ import time
 from sage_cli import show, values
 from sage_cli.command import Invocation, command, flag
 from sage_core import files
+from sage_core.errors import UsageError
 from sage_core.events import Json
 from sage_core.store import inbox as queue
-from sage_core.store.home import Folder
+from sage_core.store.home import PERSON, Folder
 from sage_core.store.runners import STOPPED
 from sage_core.store.task import FINAL, Task
 from sage_core.text import printable
@@ -53,6 +54,8 @@ def call(cli: Invocation) -> int:
     sage call worker "Summarise the README" 300
     """
     patience = values.duration(cli.options.secs or "60")
+    if cli.options.agent.lstrip(".") == PERSON and not cli.caller.home.find(cli.options.agent):
+        raise UsageError(f"{PERSON} is a person's inbox, which gives no result; use `sage send`")
     task = cli.call_verb()
     _mention_project(cli)
     (task,) = _await(cli, {"tasks": [task["id"]]}, patience)["tasks"]

@@ -83,7 +83,8 @@ class Turns:
         elif runtime.kind == "vendor":
             from sage_core import relay
 
-            async with relay.serve(self.site.home.relay(assignment.agent), self.channel.call):
+            link = self.site.home.relay(assignment.agent)
+            async with relay.serve(link, self.channel.call, self.site.mark):
                 await perform.perform(runtime, assignment, self.site, self.channel)
         else:
             await perform.perform(runtime, assignment, self.site, self.channel)

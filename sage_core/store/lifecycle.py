@@ -63,10 +63,11 @@ def recover(folder: Folder) -> bool:
     current = files.read_cache(folder / "run/current")
     if not current.keys() >= {"task", "mark"} or folder.has_runner():
         return False
-    from sage_core import history, tree
+    from sage_core import history, scratch, tree
 
     if current.get("inode") == os.stat(folder.base).st_ino:  # a copy's mark is the original's
         tree.end(current["mark"])
+        scratch.sweep(current["mark"])
     task = Task(folder, current["task"])
     if task.is_finished():
         _catch_up(task, files.read_cache(task.file("result")))

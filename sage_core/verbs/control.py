@@ -110,16 +110,17 @@ def remove(
     caller: Caller,
     *,
     agent: AgentName,
-    force: Annotated[bool, "Drop its worktree even if that has unmerged work."] = False,
+    force: Annotated[bool, "Drop its files even if they are unmerged, or others use them."] = False,
 ) -> Json:
     """Stop an agent and delete its folder. A workdir that sage did not make is left alone."""
     from sage_core.git import checkpoints, worktrees
 
     folder = caller.home.folder(agent)
     record = folder.setting("worktree")
-    if record and not force:
-        _refuse_tenants(folder, Path(record["path"]))
-        worktrees.refuse_unmerged(record)
+    if not force:
+        _refuse_tenants(folder, Path(record["path"]) if record else folder / "workspace")
+        if record:
+            worktrees.refuse_unmerged(record)
     control.stop([folder], f"removed by {caller.name}")
     view = views.agent(folder)
     if record:
@@ -161,11 +162,16 @@ def approve(
     return views.agent(folder)
 
 
-def _refuse_tenants(owner: Folder, worktree: Path) -> None:
+def _refuse_tenants(owner: Folder, place: Path) -> None:
+    """An agent's worktree or workspace goes with it, and may be where others put their work."""
     for other in owner.home.folders():
-        workdir = Path(other.setting("workdir") or "")
-        if other.name != owner.name and workdir.is_relative_to(worktree):
-            raise SageError(f"{other.name} works in the worktree of {owner.name}; remove it first")
+        source = (other.setting("worktree") or {}).get("source")
+        needed = Path(source or other.setting("workdir") or "")
+        if other.name != owner.name and needed.is_relative_to(place):
+            how = "merges into" if source else "works in"
+            raise SageError(
+                f"{other.name} {how} the files of {owner.name}; remove it first, or use --force"
+            )
 
 
 def _trace(caller: Caller, kind: str, folder: Folder, **fields: str) -> None:

@@ -104,6 +104,7 @@ def test_bad_input_gets_one_sentence_with_the_way_out(sage):
         ("send worker x --retries=-1", 2, "0 or more"),
         ("send worker x --after t-1-1", 1, "`sage tasks` lists them"),
         ("send hurt x", 1, "`sage rm hurt`"),
+        ("call cli x", 2, "use `sage send`"),
         ("create WORKER", 1, "already an agent 'worker'"),
         ("create .x", 2, "cannot be a name"),
         ("create cli", 1, "what agents call you"),

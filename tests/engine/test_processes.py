@@ -39,6 +39,18 @@ def test_so_does_finishing(sage, stage):
     assert not stage.sleepers()
 
 
+def test_a_dead_runner_leaves_no_scratch_folder(sage, stage):
+    (temporary := sage.root / "tmp" / "sage-of-another").mkdir(parents=True)
+    sage.env["TMPDIR"] = str(temporary.parent)
+    stage.bash("w", "gate go")
+    task = sage.send("w", "private")
+    stage.reached("go")
+    assert len(list(temporary.parent.iterdir())) == 2
+    stage.runner("w").kill()
+    assert sage.finish(task)["status"] == "interrupted"
+    assert list(temporary.parent.iterdir()) == [temporary]
+
+
 def test_a_dead_runner_leaves_its_task_interrupted_and_the_queue_goes_on(sage, stage):
     task = start_stubborn(sage, stage)
     (sage.folder("w") / "handler.sh").write_text("handle_message() { touch at-next; }")

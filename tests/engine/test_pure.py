@@ -163,9 +163,10 @@ def test_any_configuration_loads_or_is_explained(tmp_path_factory, source):
 @given(
     st.text().map(lambda tail: "ab" + tail.replace("\r", "").replace("\0", "")),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]),
+    st.sampled_from(["\n", "\r\n", "\r"]),
 )
-def test_text_survives_every_way_of_saving_it(original, encoding):
-    assert text.decode(original.replace("\n", "\r\n").encode(encoding)) == original
+def test_text_survives_every_way_of_saving_it(original, encoding, line_end):
+    assert text.decode(original.replace("\n", line_end).encode(encoding)) == original
 
 
 @given(st.text(st.sampled_from("\x1b[]0;m\x07\x9b\r\n\tab\\")))

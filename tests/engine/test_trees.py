@@ -133,6 +133,15 @@ def test_the_children_of_a_removed_agent_pass_to_its_parent(sage, family):
     assert sage.agent("leaf")["parent"] == "root"
 
 
+def test_a_workspace_that_another_works_in_is_not_removed_unasked(sage):
+    workspace = sage("create", "lead")["workdir"]
+    sage("create", "child", "--parent", "lead", "--workdir", workspace)
+    assert "child works in the files of lead" in sage.run("rm", "lead", code=1).stderr
+    assert sage.ask("child", "still here")["output"] == "still here"
+    sage("rm", "lead", "--force")
+    assert sage("ls")["agents"] == ["child"]
+
+
 def test_a_spent_budget_stops_the_subtree(sage, stage):
     stage.puppet("lead", "--budget-tokens", 100)
     stage.puppet("child", "--parent", "lead")
