@@ -6,6 +6,7 @@ nearly always one compact event. Reading can begin at any record and gives the s
 
 import codecs
 import json
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
@@ -19,6 +20,10 @@ from sage_core.text import encoding_of, wellformed
 Damaged = Callable[[int], None]
 """Is told the number of each line that cannot be read."""
 
+Span = tuple[int, int]
+"""A record's offset and size."""
+
+_BLOCK = 1 << 16
 _OPENING = b'{"type"'
 _RECORD = re.compile(rb"(?<=\n)(?=\{)")
 # The first line of an event that is spread over several: it does not end in `}`.
@@ -33,7 +38,7 @@ _TOKEN = (
     rb'[ !#-\[\]-\xff]*+(?:\\["\\nrt][ !#-\[\]-\xff]*+)*'
     rb'"\}(?:\}|(?:,"task":"[\w-]*+")?,"ts":\d++\.\d++\})\r?\n'
 )
-_TOKENS = re.compile(b"%s(?:%s)*" % (_TOKEN, _TOKEN))
+_TOKENS = b"%s(?:%s)*" % (_TOKEN, _TOKEN)  # slow to compile, so that waits for a skim
 
 
 class Parser:
@@ -45,7 +50,7 @@ class Parser:
 
     def events(self, block: bytes, *, skim: bool = False) -> list[Event]:
         """A skim is quicker: it only checks most tokens, and leaves them out."""
-        batch = _clean(_TOKENS.sub(b"", block) if skim else block)
+        batch = _clean(re.sub(_TOKENS, b"", block) if skim else block)
         if batch is not None:
             self._line += block.count(b"\n")
             return batch
@@ -101,6 +106,21 @@ def blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 def records(block: bytes) -> list[bytes]:
     return _RECORD.split(block)
+
+
+def search(
+    descriptor: int, start: int, end: int, pattern: re.Pattern[bytes]
+) -> Iterator[tuple[Span, list[Event]]]:
+    """The records of a file that hold a pattern, and their events. No others are parsed."""
+    size = _BLOCK
+    while start < end and (block := os.pread(descriptor, min(size, end - start), start)):
+        whole = block.rfind(b"\n{") + 1 if len(block) == size else len(block)
+        last = 0
+        while hit := pattern.search(block, last, whole):
+            first = block.rfind(b"\n{", 0, hit.start() + 1) + 1
+            last = block.find(b"\n{", hit.start()) + 1 or whole
+            yield (start + first, last - first), parse(block[first:last])
+        start, size = start + whole, _BLOCK if whole else size * 2
 
 
 def parse(record: bytes, damaged: Damaged | None = None, line: int = 1) -> list[Event]:

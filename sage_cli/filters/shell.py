@@ -1,10 +1,12 @@
 """How every filter behaves in a pipeline: its flags, its output and its ways of ending."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import NoReturn
 
 import orjson
@@ -20,7 +22,9 @@ class Parser(argparse.ArgumentParser):
     status = 2
 
     def __init__(self, program: str, description: str | None) -> None:
-        super().__init__(program, description=description, allow_abbrev=False)
+        # A width of our own spares argparse the import that finds the terminal's.
+        layout = partial(argparse.HelpFormatter, max_help_position=28, width=100)
+        super().__init__(program, None, description, formatter_class=layout, allow_abbrev=False)
 
     def error(self, message: str) -> NoReturn:
         message = message.replace("unrecognized arguments", "Unknown option")
@@ -30,6 +34,7 @@ class Parser(argparse.ArgumentParser):
 @contextmanager
 def well_behaved() -> Iterator[None]:
     """Decorates a filter's `main`: a closed pipe and Ctrl-C are quiet, an error is one line."""
+    gc.freeze()  # what was imported is no garbage, and searching it slows the exit
     try:
         yield
     except (SageError, OSError, KeyboardInterrupt, BaseExceptionGroup) as raised:

@@ -23,8 +23,6 @@ STRETCH = 4 << 20
 _SYSTEM = re.compile(rb'message"(?!, ?"source": ?"(?:user|assistant)")')
 _ASKING = re.compile(rb'message"|steer"')
 
-_Span = tuple[int, int]
-
 
 def recall(history_file: Path, *, max_tokens: int, cached: bool = True) -> list[Json]:
     """What an agent remembers before a turn. If `cached`, a longer history costs no more."""
@@ -107,7 +105,7 @@ def _ever_earlier(descriptor: int, end: int) -> Iterator[int]:
 def _current_request(descriptor: int, end: int) -> list[Event]:
     found: list[Event] = []
     for start in _ever_earlier(descriptor, end):
-        hits = _search(descriptor, start, end, _ASKING)
+        hits = jsonl.search(descriptor, start, end, _ASKING)
         found = _asking(event for _, events in hits for event in events) + found
         if found and is_request(found[0]):
             break
@@ -130,7 +128,7 @@ def _system_messages(descriptor: int, end: int, index: Path | None) -> Iterator[
     """Those before `end`. The index says where they are, and the history what they say."""
     searched, spans = _read_index(descriptor, index)
     if searched < end:
-        hits = _search(descriptor, searched, end, _SYSTEM)
+        hits = jsonl.search(descriptor, searched, end, _SYSTEM)
         spans += [span for span, events in hits if any(map(_is_system, events))]
         if index:
             with suppress(OSError):
@@ -142,25 +140,12 @@ def _system_messages(descriptor: int, end: int, index: Path | None) -> Iterator[
             yield from filter(_is_system, jsonl.parse(os.pread(descriptor, size, start)))
 
 
-def _read_index(descriptor: int, index: Path | None) -> tuple[int, list[_Span]]:
+def _read_index(descriptor: int, index: Path | None) -> tuple[int, list[jsonl.Span]]:
     with suppress(AttributeError, KeyError, OSError, TypeError, ValueError):
         saved = files.read_cache(index) if index else {}
         if searched := history.offset_of(descriptor, saved["cursor"]):
             return searched, [(int(start), int(size)) for start, size in saved["spans"]]
     return 0, []
-
-
-def _search(
-    descriptor: int, start: int, end: int, pattern: re.Pattern[bytes]
-) -> Iterator[tuple[_Span, list[Event]]]:
-    """The records that hold a pattern: where each is, and its events."""
-    for block in jsonl.blocks(history.chunks(descriptor, start, end)):
-        last = 0
-        while hit := pattern.search(block, last):
-            first = block.rfind(b"\n{", 0, hit.start()) + 1
-            last = block.find(b"\n{", hit.start()) + 1 or len(block)
-            yield (start + first, last - first), jsonl.parse(block[first:last])
-        start += len(block)
 
 
 def _is_system(event: Event) -> bool:

@@ -13,7 +13,7 @@ from sage_core.events import Event
 from sage_core.store.home import Folder
 from sage_core.text import preview
 
-_LANDMARK = re.compile(rb'"type": ?"(?:turn|task|message)"')
+_LANDMARK = re.compile(rb'"type"\s*:\s*"(?:turn|task|message)"')
 
 
 class Turn(TypedDict):
@@ -105,10 +105,7 @@ def _scan(path: Path) -> list[tuple[int, Turn]]:
 
 
 def _landmarks(path: Path) -> Iterator[tuple[int, Event]]:
-    offset = 0
     with history.opened(path) as descriptor:
-        for block in jsonl.blocks(history.chunks(descriptor, 0, os.fstat(descriptor).st_size)):
-            for record in jsonl.records(block) if _LANDMARK.search(block) else [block]:
-                if _LANDMARK.search(record):
-                    yield from ((offset, event) for event in jsonl.parse(record))
-                offset += len(record)
+        end = os.fstat(descriptor).st_size
+        for (offset, _), events in jsonl.search(descriptor, 0, end, _LANDMARK):
+            yield from ((offset, event) for event in events)

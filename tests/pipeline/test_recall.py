@@ -33,6 +33,7 @@ def test_the_fast_path_equals_a_plain_fold(shared, events, limits, way, data):
     with (
         patch.object(module, "FIRST_TAIL", data.draw(st.integers(1, 600))),
         patch.object(history, "_BLOCK", data.draw(st.integers(16, 600))),
+        patch.object(jsonl, "_BLOCK", data.draw(st.integers(1, 600))),
         history.opened(shared) as descriptor,
     ):
         assert reduce_file(descriptor, limits) == reduce(events, limits)
