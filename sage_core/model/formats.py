@@ -32,12 +32,12 @@ def paired(messages: list[Json]) -> list[Json]:
         else:
             if previous.get("role") != "assistant":
                 ordered.append({"role": "assistant", "content": ""})
-                waiting = [call for call in waiting if "id" in call]
             step = ordered[-1]
             step["content"] = "\n\n".join(filter(None, (step["content"], message.get("content"))))
             for call in map(dict, message.get("tool_calls") or ()):
-                step.setdefault("tool_calls", []).append(call)
-                waiting.append(call)
+                calls = step.setdefault("tool_calls", [])
+                waiting.insert(len(calls), call)  # before older steps' calls, as ids may repeat
+                calls.append(call)
         previous = message
 
     whole: list[Json] = []
@@ -66,9 +66,9 @@ def transcript(messages: list[Json]) -> str:
     """The messages as text, to brief a program that starts a new conversation."""
     parts = []
     for message in messages:
-        role, content = message["role"], message.get("content")
+        role, content = message["role"], message.get("content", "")
         if role == "tool":
-            shown = content if len(content or "") <= _SHOWN else f"{message['content'][:_SHOWN]}…"
+            shown = content if len(content) <= _SHOWN else f"{content[:_SHOWN]}…"
             parts.append(f"[result of {message.get('tool_name')}]\n{shown}")
         elif content:
             parts.append(f"[{role}]\n{content}")

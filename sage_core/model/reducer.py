@@ -16,6 +16,7 @@ CUT = "… [cut to fit]"
 
 _BYTES_PER_TOKEN = 3  # prose has about four, code and JSON about three
 _FRAME = 4  # the tokens that a chat template puts round a message
+_GIST = 64  # the tokens that a result always keeps, or the model would work blind
 
 
 class Limits(NamedTuple):
@@ -138,7 +139,7 @@ def tokens(message: Json) -> int:
     """An estimate that errs high, since no tokenizer fits every model."""
     size = len(wellformed(message.get("content") or "").encode())
     if calls := message.get("tool_calls"):
-        size += len(repr(calls))
+        size += len(repr(calls).encode())
     return _FRAME + size // _BYTES_PER_TOKEN
 
 
@@ -210,7 +211,7 @@ def _squeezed(items: list[_Item], over: int) -> list[_Item]:
     )
     room = sum(cost for cost, _ in results) - over
     for done, (cost, place) in enumerate(results):
-        share = min(cost, room // (len(results) - done))
+        share = min(cost, max(_GIST, room // (len(results) - done)))
         room -= share
         if share < cost:
             message = items[place].message

@@ -85,6 +85,23 @@ def test_results_are_cut_to_fit_and_short_ones_are_spared():
     assert context[4]["content"] == "short"
 
 
+def test_a_request_that_fills_the_budget_does_not_blank_the_results():
+    events = [message("x" * 900), *step("a")]
+    assert gist(events, max_tokens=100) == ["x" * 900, "a()", "=a"]
+
+
+def test_a_call_costs_as_much_as_its_text_in_any_script():
+    text = "語" * 300
+    [call] = reduce([tool_call("a", "write", {"content": text})], Limits())
+    assert tokens(call) > tokens({"content": text})
+
+
+def test_a_result_goes_to_the_newest_call_when_a_server_repeats_its_ids():
+    events = [message("go"), tool_call("0", "read", {}), message("again"), *step("0")]
+    results = [each for each in paired(reduce(events, Limits())) if each["role"] == "tool"]
+    assert [each["content"] for each in results] == [UNANSWERED, "=0"]
+
+
 def test_stripped_tools_keep_their_names():
     call, result = reduce(step("secret"), Limits(strip_tools=True))
     assert call["tool_calls"][0]["function"] == {"index": None, "name": "read", "arguments": {}}
