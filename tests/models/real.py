@@ -37,9 +37,11 @@ def weights():
 @contextmanager
 def serving(argv, env, home, ready):
     """Run a server on a free port, which stands for `{port}` in its arguments and variables."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = str(probe.getsockname()[1])
+    holder = socket.socket()  # it keeps the port from other tests, and shares it with the server
+    for sharing in (socket.SO_REUSEADDR, socket.SO_REUSEPORT):
+        holder.setsockopt(socket.SOL_SOCKET, sharing, 1)
+    holder.bind(("127.0.0.1", 0))
+    port = str(holder.getsockname()[1])
     url = f"http://127.0.0.1:{port}"
     argv = [str(each).replace("{port}", port) for each in argv]
     env = {name: str(value).replace("{port}", port) for name, value in env.items()}
@@ -60,6 +62,7 @@ def serving(argv, env, home, ready):
     finally:
         server.terminate()
         server.wait()
+        holder.close()
 
 
 def ollama_program():

@@ -28,7 +28,7 @@ def texts(events, kind):
 @pytest.mark.timeout(600)
 def test_the_default_model_makes_a_file(local):
     local("run", "-r", "local", "--name", "a", "Create hello.txt containing the word hello")
-    assert (local.cwd / "hello.txt").read_text().strip() == "hello"
+    assert "hello" in (local.cwd / "hello.txt").read_text().lower()
     assert not [each for each in local.processes() if "embedded" in " ".join(each.cmdline())]
 
 

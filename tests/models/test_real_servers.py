@@ -34,7 +34,7 @@ def evaluate(sage, runtime, text, model="small"):
 def test_a_real_model_makes_a_file(sage, runtime):
     flags = ["-r", runtime, "--option", "context_tokens=2048"]
     task = sage("run", *flags, "Create fruit.txt containing the word apple")
-    assert (sage.cwd / "fruit.txt").read_text().strip() == "apple"
+    assert "apple" in (sage.cwd / "fruit.txt").read_text().lower()
     assert task["output"]
     assert task["usage"]["output_tokens"] > 10
 

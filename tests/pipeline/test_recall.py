@@ -108,7 +108,8 @@ def test_the_next_turn_reads_no_more_of_a_longer_history(path, last_turn):
     def bytes_read(turns):
         path.write_text(compact([message("rules", "system")]) + compact(TURN) * turns)
         recall(path, max_tokens=1000)
-        history.append(path, last_turn)
+        with path.open("a") as file:
+            file.write(compact(last_turn))
         with patch.object(os, "pread", wraps=os.pread) as pread:
             context = recall(path, max_tokens=1000)
         assert context[0]["content"] == "rules"
