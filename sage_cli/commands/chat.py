@@ -1,9 +1,10 @@
 """The pipeline"""
 
-from sage_cli.command import Invocation, command
+from sage_cli.command import Flag, Invocation, command
+from sage_cli.filters.flags import MODEL, RIGHTS
 
 
-@command()
+@command("", *(Flag((name,), options) for name, options in (MODEL | RIGHTS).items()))
 def chat(cli: Invocation) -> None:
     """Chat with a model, here and with no agent; the same as `ll-agent`.
 

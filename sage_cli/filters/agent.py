@@ -12,7 +12,8 @@ from pathlib import Path
 import anyio
 
 from sage_cli.filters import dispatch
-from sage_cli.filters.eval import add_model_flags, model_from
+from sage_cli.filters.eval import model_from
+from sage_cli.filters.flags import MODEL, RIGHTS
 from sage_cli.filters.shell import Parser, well_behaved
 from sage_core import events, history, render
 from sage_core.errors import SageError, explain
@@ -38,13 +39,11 @@ exit         leave, as do quit and Ctrl-D"""
 @well_behaved()
 def main(argv: list[str] | None = None) -> None:
     program = "ll-agent" if argv is None else "sage chat"
-    parser = Parser(program, f"{__doc__} Type /help there for its commands.")
-    add_model_flags(parser)
-    dispatch.add_permission_flags(parser)
+    parser = Parser(program, f"{__doc__} Type /help there for its commands.", **MODEL, **RIGHTS)
     flags = parser.parse_args(argv)
-    rights = Rights(flags.permissions, flags.allow)
-    tools = dispatch.toolbox(rights, _confirm) if os.isatty(0) else dispatch.toolbox(rights)
-    answered = anyio.run(_chat, model_from(flags), tools)
+    model, rights = model_from(flags), Rights(flags.permissions, flags.allow)
+    tools = dispatch.toolbox(rights, model, _confirm if os.isatty(0) else dispatch.refuse)
+    answered = anyio.run(_chat, model, tools)
     if not (answered or os.isatty(0)):
         sys.exit(1)
 
@@ -152,12 +151,12 @@ async def _until_interrupted(work: Callable[[], Awaitable[None]]) -> bool:
 
 
 def _lines() -> Iterator[str]:
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # asyncio's own cannot end a read
     if not os.isatty(0):
         yield from (decode(line) for line in sys.stdin.buffer)
         return
     _edit_lines()
     while True:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
             yield input("> ")
         except KeyboardInterrupt:

@@ -1,42 +1,39 @@
-"""Run the tool calls among the events on stdin, and print their results.
+"""Run the tool calls on stdin that have no result yet, and print their results.
 
 The exit status is 1 if there was a result, so that `until ll-dispatch` goes round again, else 0.
 """
 
 import os
 import sys
-from argparse import ArgumentParser
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 
 import anyio
 
+from sage_cli.filters.flags import RIGHTS
 from sage_cli.filters.shell import Parser, read_events, well_behaved, write_json
 from sage_core import files
-from sage_core.events import Json
+from sage_core.events import Event, Json
+from sage_core.model.base import Model
+from sage_core.model.reducer import Limits, answered_by, reduce
 from sage_core.model.toolbox import Toolbox
 from sage_core.model.tools import FETCH, Workplace
-from sage_core.permissions import LEVELS, Rights
+from sage_core.permissions import Rights
 from sage_core.runtime import Request
 from sage_core.text import preview
 
 
-def add_permission_flags(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--permissions", choices=LEVELS, default="edit", help="what tools may do (default: edit)"
-    )
-    parser.add_argument(
-        "--allow", action="append", default=[], metavar="WORDS", help="a command that may run"
-    )
-
-
-async def _refuse(request: Request) -> bool:
+async def refuse(request: Request) -> bool:
     denied = preview(request.command)
     print(f"warning: denied `{denied}`; see --allow and --permissions", file=sys.stderr)
     return False
 
 
-def toolbox(rights: Rights, confirm: Callable[[Request], Awaitable[bool]] = _refuse) -> Toolbox:
+def toolbox(
+    rights: Rights,
+    model: Model | None = None,
+    confirm: Callable[[Request], Awaitable[bool]] = refuse,
+) -> Toolbox:
     """The tools, for the current folder. `confirm` settles what the rights leave open."""
     workdir = Path.cwd()
 
@@ -47,18 +44,27 @@ def toolbox(rights: Rights, confirm: Callable[[Request], Awaitable[bool]] = _ref
         return await confirm(request) if verdict is None else verdict
 
     folder = Path(os.environ.get("SAGE_HOME") or "~/.sage").expanduser() / "tools"
-    scripts = {file.name: files.read_text(file) for file in folder.glob("*.sh")}
-    return Toolbox(Workplace(workdir, os.environ, rights.level, ask), scripts, [FETCH])
+    names = (name for name in files.names(folder) if name.endswith(".sh"))
+    scripts = {f"tools/{name}": files.read_text(folder / name) for name in names}
+    return Toolbox(Workplace(workdir, os.environ, rights.level, ask), scripts, [FETCH], model)
 
 
 @well_behaved()
 def main() -> None:
-    parser = Parser("ll-dispatch", __doc__)
-    add_permission_flags(parser)
+    parser = Parser("ll-dispatch", __doc__, **RIGHTS)
     flags = parser.parse_args()
     tools = toolbox(Rights(flags.permissions, flags.allow))
-    calls = [event["payload"] for event in read_events() if event["type"] == "tool_call"]
-    sys.exit(anyio.run(_dispatch, tools, calls))
+    sys.exit(anyio.run(_dispatch, tools, _unanswered(read_events())))
+
+
+def _unanswered(events: Iterable[Event]) -> list[Json]:
+    """So that a whole history can be piped in, and its old edits are not made again."""
+    calls: list[Json] = []
+    for message in reduce(events, Limits(turns=1)):
+        calls += message.get("tool_calls", ())
+        if message["role"] == "tool":
+            answered_by(message, calls)
+    return [call["function"] | {"id": call.get("id")} for call in calls]
 
 
 async def _dispatch(tools: Toolbox, calls: list[Json]) -> int:

@@ -1,54 +1,51 @@
 """Send a context to a model, and print its reply as events while it comes."""
 
 import os
+import re
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 
 import anyio
 
 from sage_cli.filters import dispatch
+from sage_cli.filters.flags import LLAYER_MODEL, MODEL
 from sage_cli.filters.shell import Parser, well_behaved, write_json
-from sage_core import events
+from sage_core import events, render
 from sage_core.errors import SageError, UsageError
-from sage_core.events import Json
+from sage_core.events import Event, Json
 from sage_core.model.base import Model
 from sage_core.model.local import Local
 from sage_core.model.loop import parse_context
-from sage_core.model.ollama import PORT, Ollama
+from sage_core.model.ollama import Ollama
 from sage_core.model.openai import OpenAI
 from sage_core.permissions import Rights
 from sage_core.text import decode
 
 MODELS: dict[str, type[Model]] = {kind.RUNTIME: kind for kind in (Ollama, OpenAI, Local)}
-LLAYER_MODEL = "llama3.2:1b"
-
-
-def add_model_flags(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--runtime", choices=MODELS, default="ollama", help="where the model is (default: ollama)")
-    add("--model", help=f"its name (default: $LLAYER_MODEL; on Ollama, else {LLAYER_MODEL})")
-    add("--host", help="the server's host or URL (default: $OLLAMA_HOST or $OPENAI_BASE_URL)")
-    add("--port", type=int, help=f"the server's port (Ollama's is {PORT})")
-    add("--context-tokens", type=int, metavar="N", help="the length of the model's context")
 
 
 def model_from(flags: Namespace) -> Model:
     if "" in (flags.model, flags.host):
         raise UsageError(f"Missing value for {'--model' if flags.model == '' else '--host'}")
     options: Json = {} if flags.context_tokens is None else {"context_tokens": flags.context_tokens}
-    if flags.host or flags.port:
-        url = (flags.host or "localhost") + (f":{flags.port}" if flags.port else "")
-        bare = flags.runtime == "openai" and "://" not in url
-        options["url"] = f"http://{url}/v1" if bare else url
+    if flags.host or flags.port is not None:
+        options["url"] = _address(flags.host or "localhost", flags.port, flags.runtime)
     usual = LLAYER_MODEL if flags.runtime == "ollama" else None
     name = flags.model or os.environ.get("LLAYER_MODEL") or usual
     return MODELS[flags.runtime](name, options, os.environ)
 
 
+def _address(host: str, port: int | None, runtime: str) -> str:
+    if port is not None:
+        if re.search(r"://.*/|:\d+$", host):
+            raise UsageError(f"give the port in --host, as in http://HOST:{port}, and no --port")
+        host += f":{port}"
+    return f"http://{host}/v1" if runtime == "openai" and "/" not in host else host
+
+
 @well_behaved()
 def main() -> None:
-    parser = Parser("ll-eval", __doc__)
-    add_model_flags(parser)
+    parser = Parser("ll-eval", __doc__, **MODEL)
     parser.add_argument("--tools", action="store_true", help="offer the tools of ll-dispatch")
     parser.add_argument("--dry-run", action="store_true", help="print the request, and stop")
     parser.add_argument("--health-check", action="store_true", help="exit 0 if the server is up")
@@ -58,7 +55,7 @@ def main() -> None:
         anyio.run(_check, model)
     elif (text := decode(sys.stdin.buffer.read())).strip():
         messages = parse_context(text)
-        tools = dispatch.toolbox(Rights("full")).specs if flags.tools else []
+        tools = dispatch.toolbox(Rights("full"), model).specs if flags.tools else []
         if flags.dry_run:
             write_json(model.request(messages, tools))
         else:
@@ -71,9 +68,17 @@ async def _check(model: Model) -> None:
 
 
 async def _reply(model: Model, messages: list[Json], tools: list[Json]) -> None:
+    bar = render.Transcript(colour=True)
+
+    def emit(event: Event) -> None:
+        if os.isatty(2):  # a first download takes minutes, and ll-print would show nothing
+            drawn = bar.feed(event) if event["type"] == "progress" else bar.close()
+            print(drawn, end="", file=sys.stderr, flush=True)
+        write_json(event)
+
     try:
         async with model.opened():
-            await model.reply(messages, tools, write_json)
+            await model.reply(messages, tools, emit)
     except SageError as error:
-        write_json(events.error(str(error)))
+        emit(events.error(str(error)))
         sys.exit(1)

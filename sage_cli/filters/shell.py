@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import orjson
 
@@ -21,10 +21,12 @@ class Parser(argparse.ArgumentParser):
 
     status = 2
 
-    def __init__(self, program: str, description: str | None) -> None:
+    def __init__(self, program: str, description: str | None, **flags: dict[str, Any]) -> None:
         # A width of our own spares argparse the import that finds the terminal's.
         layout = partial(argparse.HelpFormatter, max_help_position=28, width=100)
         super().__init__(program, None, description, formatter_class=layout, allow_abbrev=False)
+        for name, options in flags.items():
+            self.add_argument(name, **options)
 
     def error(self, message: str) -> NoReturn:
         message = message.replace("unrecognized arguments", "Unknown option")

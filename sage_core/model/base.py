@@ -25,6 +25,7 @@ class TooLong(SageError):
 class Model(ABC):
     RUNTIME: ClassVar[str]
     CONTEXT_TOKENS: ClassVar[int]
+    OPTIONS: ClassVar[tuple[str, ...]] = ("context_tokens", "max_steps", "tool_seconds")
     SMALL: ClassVar[bool] = False
     """Whether it must be kept to the basic tools, and from writing over files unread."""
 

@@ -1,18 +1,17 @@
 """sage's own agent: reduce the history, call the model, run its tools, and go round again."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from pathlib import Path
 
 import anyio
 import orjson
 
-from sage_core.errors import SageError, cause
+from sage_core.errors import SageError, UsageError, cause
 from sage_core.events import Event, Json
 from sage_core.model.base import Emit, Model, TooLong, count
 from sage_core.model.formats import paired
 from sage_core.model.reducer import Limits, Reducer, tokens
 from sage_core.model.toolbox import Toolbox
-from sage_core.model.tools import FETCH, RESULT_CHARACTERS, SECONDS, Workplace, delegation
+from sage_core.model.tools import FETCH, SECONDS, Workplace, delegation
 from sage_core.runtime import Agent, Turn
 
 MAX_STEPS = 50
@@ -109,6 +108,10 @@ def parse_context(text: str) -> list[Json]:
 
 def check(agent: Agent, kind: type[Model]) -> None:
     """Refuse settings that no turn could run with."""
+    if unknown := min(agent.options.keys() - kind.OPTIONS, default=None):
+        raise UsageError(
+            f"{kind.RUNTIME} has no option {unknown!r}; it takes {', '.join(kind.OPTIONS)}"
+        )
     kind(agent.model, agent.options, agent.env)
     count(agent.options, "max_steps", MAX_STEPS)
     count(agent.options, "tool_seconds", SECONDS)
@@ -119,11 +122,8 @@ async def inject(turn: Turn, kind: type[Model]) -> None:
     agent = turn.agent
     model = kind(agent.model, agent.options, agent.env)
     seconds = count(agent.options, "tool_seconds", SECONDS)
-    room = min(RESULT_CHARACTERS, model.context_tokens)  # about a third of the context
-    seen: set[Path] | None = set() if model.SMALL else None
-    place = Workplace(agent.workdir, agent.env, agent.permissions, turn.ask, seconds, room, seen)
-    extras = [] if model.SMALL else [FETCH, delegation(turn, kind.RUNTIME)]
-    toolbox = Toolbox(place, turn.scripts, extras)
+    place = Workplace(agent.workdir, agent.env, agent.permissions, turn.ask, seconds)
+    toolbox = Toolbox(place, turn.scripts, [FETCH, delegation(turn, kind.RUNTIME)], model)
     system = {"role": "system", "content": f"{BRIEF}\n\n{turn.instructions}".strip()}
     context = [system, *turn.context, {"role": "user", "content": turn.prompt}]
     loop = Loop(model, context, turn.emit, toolbox, turn.filtered if agent.filter else None)

@@ -25,6 +25,7 @@ _THIS_MACHINE = r"localhost|127(\.\d+){3}|::1"
 
 
 class Server(Model):
+    OPTIONS = ("url", *Model.OPTIONS)
     CHAT: ClassVar[str]
     """The path that `request` is posted to."""
     REMEDY: ClassVar[str]
@@ -60,12 +61,19 @@ class Server(Model):
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
-        async with httpx2.AsyncClient(
-            base_url=self.url,
-            headers={"Authorization": f"Bearer {self.key}"} if self.key else {},
-            timeout=_TIMEOUT,
-            trust_env=not self._direct,  # a proxy cannot reach this machine's loopback
-        ) as self._client:
+        try:
+            self._client = httpx2.AsyncClient(
+                base_url=self.url,
+                headers={"Authorization": f"Bearer {self.key}"} if self.key else {},
+                timeout=_TIMEOUT,
+                trust_env=not self._direct,  # a proxy cannot reach this machine's loopback
+            )
+        except (ImportError, ValueError, httpx2.InvalidURL):  # such as SOCKS, which is an extra
+            raise SageError(
+                "ALL_PROXY, HTTP_PROXY or HTTPS_PROXY names a proxy that cannot be used; "
+                "name an HTTP proxy, or unset it"
+            ) from None
+        async with self._client:
             yield
 
     async def check(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from sage_core import events
 from sage_core.errors import SageError, explain, suggest
 from sage_core.events import Event, Json
-from sage_core.model.base import UNPARSED
+from sage_core.model.base import UNPARSED, Model
 from sage_core.model.scripts import script_tools
 from sage_core.model.tools import CHANGING, READING, Tool, Workplace, clipped
 from sage_core.text import preview, wellformed
@@ -15,8 +15,16 @@ _TYPES = {"string": str, "integer": int, "array": list}
 
 class Toolbox:
     def __init__(
-        self, place: Workplace, scripts: Mapping[str, str], extras: Sequence[Tool] = ()
+        self,
+        place: Workplace,
+        scripts: Mapping[str, str],
+        extras: Sequence[Tool] = (),
+        model: Model | None = None,
     ) -> None:
+        if model:
+            room = min(place.room, model.context_tokens)  # about a third of the context
+            place = place._replace(room=room, seen=set() if model.SMALL else None)
+            extras = () if model.SMALL else extras
         self._place = place
         self._tools: dict[str, Tool] = {}
         for tool in (*READING, *CHANGING, *extras, *script_tools(scripts)):
@@ -35,11 +43,11 @@ class Toolbox:
             tool = self._find(name)
             text = await tool.run(self._place, **_checked(tool, call.get("arguments") or {}))
             failed = False
-        except (SageError, OSError, ValueError, RuntimeError) as error:
+        except Exception as error:
             text, failed = f"Error: {explain(error)}", True
         text = clipped(wellformed(text), self._place.room + 500)
         result = events.tool_result(call.get("id", ""), name, text, failed=failed)
-        if "id" not in call:  # as in llayer's events, which pair by name
+        if not call.get("id"):  # as in llayer's events, which pair by name
             del result["payload"]["id"]
         return result
 

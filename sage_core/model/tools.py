@@ -158,7 +158,7 @@ async def fetch_url(place: Workplace, url: str) -> str:
     if "html" in response.headers.get("content-type", ""):
         words = re.sub(r"(?is)<(script|style)\b.*?(</\1>|\Z)|<[^<>]*>", " ", text).split()
         text = html.unescape(" ".join(words))
-    return text[: place.room]
+    return clipped(text, place.room)
 
 
 def delegation(turn: Turn, runtime: str) -> Tool:
@@ -219,7 +219,8 @@ def _codec(data: bytes) -> str:
     try:
         data.decode(name)
     except UnicodeDecodeError:
-        return "cp1252" if name == "utf-8" else name
+        if name == "utf-8" and data.decode(errors="ignore").isascii():  # not just a stray byte
+            return "cp1252"
     return name
 
 

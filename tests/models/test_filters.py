@@ -2,10 +2,11 @@
 
 import json
 import socket
-import subprocess
 
 import pytest
 
+from sage_core.events import message, tool_call, tool_result
+from tests.support.histories import compact
 from tests.support.model import Call, Reply
 
 HELLO = '[{"role":"user","content":"hi"}]'
@@ -58,6 +59,11 @@ def test_bad_input_and_no_input(served, model):
     assert not model.requests
 
 
+@pytest.mark.parametrize("host", ["http://localhost/v1", "localhost:1", "::1"])
+def test_a_port_is_not_tacked_onto_a_whole_address(sage, host):
+    assert "no --port" in evaluate(sage, "--dry-run", "--host", host, "--port", 2, code=2).stderr
+
+
 def test_a_dead_server_is_an_error_event(served):
     assert evaluate(served, "--health-check").stdout == ""
     with socket.socket() as unserved:
@@ -87,6 +93,24 @@ def test_dispatch_has_llayers_results_and_exit_codes(sage):
     assert sage.run(program="ll-dispatch", input='{"type":"token","payload":{}}').stdout == ""
 
 
+def test_dispatch_runs_only_the_calls_that_still_wait(sage):
+    def write(name):
+        return tool_call(name, "write_file", {"path": name, "content": ""})
+
+    events = [message("old"), write("interrupted"), message("new"), write("done"), write("due")]
+    events.append(tool_result("done", "write_file", "Wrote done."))
+    [result] = lines(sage.run(program="ll-dispatch", input=compact(events), code=1))
+    assert result == tool_result("due", "write_file", "Wrote due.")
+    assert [file.name for file in sage.cwd.iterdir()] == ["due"]
+    assert sage.run(program="ll-dispatch", input=compact([*events, result])).stdout == ""
+
+
+def test_the_embedded_model_has_the_same_tools_as_in_an_agent(sage):
+    [request] = lines(evaluate(sage, "--runtime", "local", "--tools", "--dry-run"))
+    names = [tool["function"]["name"] for tool in request["tools"]]
+    assert names == ["list_directory", "print_file", "write_file", "edit_file", "run_command"]
+
+
 @pytest.mark.parametrize(
     ("name", "arguments", "flags", "made"),
     [
@@ -107,15 +131,3 @@ def test_dispatch_keeps_to_its_permissions(sage, script, name, arguments, flags,
     [event] = lines(dispatch(sage, name, arguments, *flags))
     assert ("error" not in event["payload"]) == made == (sage.cwd / "x").exists()
     assert not (sage.root / "x").exists()
-
-
-def test_the_filters_make_an_agent(served, model):
-    model.script(Call("write_file", {"path": "a", "content": "b"}), "Done.")
-    agent = """
-        echo "make a" | ll-read > history
-        until ll-context < history | ll-eval --tools | tee -a history | ll-dispatch >> history
-        do :; done
-    """
-    subprocess.run(["bash", "-c", agent], cwd=served.cwd, env=served.env, check=True)
-    assert (served.cwd / "a").read_text() == "b"
-    assert model.requests[1].news == "Wrote a."

@@ -153,6 +153,14 @@ def test_the_key_is_sent_but_never_shown(model):
     assert model.requests[0].headers["authorization"] == f"Bearer {KEY}"
 
 
+def test_a_proxy_that_cannot_be_used_is_named(monkeypatch):
+    monkeypatch.setenv("all_proxy", "socks://127.0.0.1:1")
+    monkeypatch.setenv("no_proxy", "")
+    opened = OpenAI("m", {"url": "http://model.invalid"}, {}).opened()  # nothing is sent
+    with pytest.raises(SageError, match="ALL_PROXY"):
+        anyio.run(opened.__aenter__)
+
+
 @both
 def test_a_servers_only_model_needs_no_name(kind, model):
     model.script("Hello")

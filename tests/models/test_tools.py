@@ -1,6 +1,7 @@
 """The tools, on real files, commands and a web server."""
 
 import os
+import signal
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -10,6 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sage_core import process
+from sage_core.model.local import Local
 from sage_core.model.toolbox import Toolbox
 from sage_core.model.tools import FETCH, Workplace
 
@@ -36,12 +39,13 @@ uncommented() { :; }
 """
 
 
-def toolbox(workdir, **bounds):
+def toolbox(workdir, model=None, **bounds):
     async def allow(_):
         return True
 
     place = Workplace(workdir, {"PATH": os.defpath}, "full", allow, **bounds)
-    return Toolbox(place, {"tools/a.sh": SCRIPT, "handler.sh": "# No.\nhandle() { :; }"}, [FETCH])
+    scripts = {"tools/a.sh": SCRIPT, "handler.sh": "# No.\nhandle() { :; }"}
+    return Toolbox(place, scripts, [FETCH], model)
 
 
 def run(tools, name, **arguments):
@@ -67,6 +71,12 @@ def test_a_file_reads_clean_and_keeps_its_form_when_edited(use, tmp_path, encodi
     use("edit_file", path="f", old="2", new="2\n3")
     use("edit_file", path="f", old="\ncafé", new="\nthé")
     assert (tmp_path / "f").read_bytes() == saved("1\n2\n3\nthé\n")
+
+
+def test_a_stray_byte_does_not_change_how_a_file_is_edited(use, tmp_path):
+    (tmp_path / "f").write_bytes("café ".encode() + b"\x96")
+    assert use("edit_file", path="f", old="café", new="thé") == "Edited f."
+    assert (tmp_path / "f").read_bytes() == "thé ".encode() + b"\x96"
 
 
 def test_a_long_file_is_read_in_pages_with_nothing_lost(use, tmp_path):
@@ -123,20 +133,22 @@ def test_a_mistake_gives_a_bounded_error_and_harms_nothing(
 
 
 def test_a_small_model_must_read_a_file_before_writing_over_it(tmp_path):
-    use = partial(run, toolbox(tmp_path, seen=set()))
+    use = partial(run, toolbox(tmp_path, Local(None, {}, {})))
     (tmp_path / "f").write_text("mine")
     assert "already exists" in use("write_file", path="f", content="guess")
     assert use("print_file", path="./f").endswith("mine")
     assert use("write_file", path="f", content="new") == "Wrote f."
 
 
-def test_a_command_that_hangs_is_stopped(tmp_path):
+def test_a_command_that_hangs_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr(process, "GRACE", 0.1)
     text = run(toolbox(tmp_path, seconds=1), "run_command", command="trap '' INT; sleep 600")
     assert text == "Error: the command was stopped after 1 seconds"
 
 
 def test_a_command_has_no_input_and_need_not_outlast_its_children(use):
-    assert use("run_command", command="cat; sleep 3 & echo started") == "started"
+    child = int(use("run_command", command="cat; sleep 600 & echo $!"))
+    os.kill(child, signal.SIGKILL)  # this fails if it had gone
 
 
 def test_long_output_keeps_both_ends(use):
@@ -164,10 +176,12 @@ def test_arguments_reach_a_function_as_data(tmp_path_factory, text):
 def test_a_page_is_fetched_as_text(use, tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     (tmp_path / "a.html").write_text("<style>p {}</style><p>Fish &amp;\n <b>chips</b></p>")
+    (tmp_path / "long.txt").write_text("word " * 1000)
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
         texts = use("fetch_url", url=f"{url}/a.html"), use("fetch_url", url=f"{url}/b")
+        assert "[4000 characters left out]" in use("fetch_url", url=f"{url}/long.txt")
         server.shutdown()
     assert texts == ("Fish & chips", f"Error: {url}/b answered 404")

@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import signal
+import socket
 import sys
 from contextlib import suppress
 
@@ -12,7 +13,7 @@ import pytest
 
 from sage_core.events import message, message_complete, token
 from tests.support.histories import SAVED, compact
-from tests.support.model import Call, Model, Reply
+from tests.support.model import Call, Reply
 from tests.support.sage import BIN, until
 from tests.support.tools import ROOT
 
@@ -139,9 +140,10 @@ def test_a_failed_request_is_recorded_and_the_chat_goes_on(sage, model):
 
 
 def test_a_dead_server_ends_it_before_it_begins(sage):
-    with Model() as model:
-        pass
-    done = sage.run("--host", model.url, program="ll-agent", input="hi\n", code=1)
+    with socket.socket() as unserved:
+        unserved.bind(("127.0.0.1", 0))
+        port = unserved.getsockname()[1]
+        done = sage.run("--port", port, program="ll-agent", input="hi\n", code=1)
     assert done.stderr.startswith("error: ")
     assert not os.listdir(sage.cwd)
 
@@ -154,6 +156,14 @@ def test_an_interrupt_ends_a_piped_chat_with_a_whole_history(sage, model):
         process.send_signal(signal.SIGINT)
         assert (process.wait(), process.stderr.read()) == (130, "")
     assert kinds(sage) == ["message", "token", "message_complete"]
+
+
+def test_an_interrupt_ends_a_chat_that_waits_for_its_first_request(sage, model):
+    with sage.popen(program="ll-agent", env={"PYTHONUNBUFFERED": "1"}) as process:
+        print("/undo", file=process.stdin, flush=True)
+        assert process.stdout.readline() == "Nothing to undo.\n"
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(), process.stderr.read()) == (130, "")
 
 
 def test_lines_can_be_edited_and_brought_back(sage, model):
@@ -192,7 +202,7 @@ def test_a_command_asks_and_ctrl_c_ends_it_with_a_result(sage, model):
     until((sage.cwd / "began").exists)
     terminal.type(CTRL_C)
     terminal.expect("Stopped.")
-    assert [each.pid for each in sage.processes()] == [terminal.process.pid]
+    until(lambda: [each.pid for each in sage.processes()] == [terminal.process.pid])
     terminal.leave()
     assert not (sage.cwd / "refused").exists()
     assert kinds(sage) == ["message", *["tool_call", "message_complete", "tool_result"] * 2]

@@ -1,0 +1,27 @@
+"""The flags that several commands share, as arguments of argparse's `add_argument`."""
+
+from typing import Any
+
+from sage_core.permissions import LEVELS
+
+LLAYER_MODEL = "llama3.2:1b"
+
+MODEL: dict[str, dict[str, Any]] = {
+    "--runtime": {
+        "choices": ("ollama", "openai", "local"),
+        "default": "ollama",
+        "help": "where the model is (default: ollama)",
+    },
+    "--model": {"help": f"its name (default: $LLAYER_MODEL; on Ollama, else {LLAYER_MODEL})"},
+    "--host": {"help": "the server's host or URL (default: $OLLAMA_HOST or $OPENAI_BASE_URL)"},
+    "--port": {"type": int, "help": "the server's port (Ollama's is 11434)"},
+    "--context-tokens": {"type": int, "metavar": "N", "help": "the length of the model's context"},
+}
+RIGHTS: dict[str, dict[str, Any]] = {
+    "--permissions": {
+        "choices": LEVELS,
+        "default": "edit",
+        "help": "what tools may do (default: edit)",
+    },
+    "--allow": {"action": "append", "default": [], "metavar": "WORDS", "help": "let a command run"},
+}
