@@ -55,7 +55,7 @@ def merge(cli: Invocation) -> int:
         elif answer["status"] == "merged":
             how = f"as {answer['commit'][:12]}" if answer["commit"] else "uncommitted"
             show.note(f"merged into {answer['into']}, {how}")
-            show.note(f"`git show {answer['before'][:12]}:PATH` gives a file as it was before")
+            _mention_before(answer)
         else:
             show.note(f"{name} has nothing new to merge")
         _mention_skipped(answer)
@@ -86,6 +86,7 @@ def rewind(cli: Invocation) -> None:
         back = f"{name} is back at turn {to}; `sage rewind {name} --undo` takes that back"
         show.note("the rewind is undone" if cli.options.undo else back)
         show.changed(agent["files"])
+        _mention_before(agent)
 
 
 @command("agent [name]", verb="fork")
@@ -121,8 +122,8 @@ def race(cli: Invocation) -> int:
     answer = cli.call_verb(wait=False)
     entries = answer["entries"]
     agents = [entry["agent"] for entry in entries]
-    show.note(f"racing {', '.join(agents)}; `sage attach` streams them")
     try:
+        show.note(f"racing {', '.join(agents)}; `sage attach` streams them")
         while not answer["finished"] and cli.options.wait is not False:
             for request in (each for entry in answer["entries"] for each in entry["requests"]):
                 if not request["answer"]:
@@ -155,6 +156,9 @@ def _show_standings(answer: Json) -> None:
         show.note(f"`sage diff {winner}` shows the winner's work; `sage merge {winner}` takes it")
     elif answer["finished"]:
         show.note("no winner, as none both succeeded and changed a file")
+    else:
+        flags = " ".join(f"--agents {each['agent']}" for each in answer["entries"])
+        show.note(f"`sage race {flags}` waits for the end")
 
 
 def _lines(counted: Json) -> str:
@@ -169,6 +173,11 @@ def _file_row(file: Json) -> tuple[str, ...]:
 def _turn_row(turn: Json) -> tuple[object, ...]:
     clock = turn["ts"] and time.strftime("%F %R", time.localtime(turn["ts"]))
     return turn["turn"], clock, turn["runtime"], turn["status"], preview(turn["text"], 70)
+
+
+def _mention_before(answer: Json) -> None:
+    if answer["files"]:
+        show.note(f"`git show {answer['before'][:12]}:PATH` gives a file as it was before")
 
 
 def _mention_skipped(answer: Json) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from sage_core import files
 from sage_core.cluster import packs
 from sage_core.events import Json
-from sage_core.git import snapshots
+from sage_core.git import snapshots, worktrees
 from sage_core.git.repo import Repo, line, ref_safe
 from sage_core.store.home import Home
 
@@ -68,7 +68,8 @@ class Mirror:
         """Become the files that the origin described, with its recent history."""
         tree, head = self._origin["tree"], self._origin["head"]
         if data or tree != self._present or head != self._head:
-            self.update(tree, data)
+            packs.unpack(self._repo, data)
+            self._become(tree)
         self.workdir.mkdir(parents=True, exist_ok=True)
         if head and head != self._head:
             self._repo.run("update-ref", self._ref, f"{head}^{{tree}}")
@@ -76,8 +77,19 @@ class Mirror:
 
     def update(self, tree: str, data: bytes) -> None:
         """Go from the last snapshot to this tree. What has changed since then stays."""
+        packs.unpack(self._repo, data)
+        last, self._present = self._present, snapshots.take(self._repo).tree
+        if self._present != last:
+            tree, _ = worktrees.combine(self._repo, last, tree, self._present)
+        self._become(tree)
+
+    def changes_since(self, tree: str) -> tuple[str, bytes, list[str]]:
+        """A snapshot, what it adds to a tree, and the paths that it cannot hold."""
+        self._present, left_out = snapshots.take(self._repo)
+        return self._present, packs.pack(self._repo, [self._present], [tree]), left_out
+
+    def _become(self, tree: str) -> None:
         repo = self._repo
-        packs.unpack(repo, data)
         repo.run("read-tree", "--reset", tree)  # so that ignoring a file here cannot lose it
         snapshots.restore(repo, self._present, tree)
         for change in snapshots.changes(repo, self._present, tree):
@@ -85,11 +97,6 @@ class Mirror:
                 (self.root / change.path).mkdir(parents=True, exist_ok=True)
         repo.run("update-index", "-q", "--refresh")
         self._present = tree
-
-    def changes_since(self, tree: str) -> tuple[str, bytes, list[str]]:
-        """A snapshot, what it adds to a tree, and the paths that it cannot hold."""
-        self._present, left_out = snapshots.take(self._repo)
-        return self._present, packs.pack(self._repo, [self._present], [tree]), left_out
 
     def _give_repository(self, head: str, cut: list[str]) -> None:
         """One for the agent's own use. Nothing that it does there can upset a snapshot."""

@@ -53,7 +53,7 @@ class _Turn:
         self._seat = seat
         self._origin = origin
         self._channel = channel
-        self._peer = Peer(seat.send, f"the worker {seat.home} was lost")
+        self._peer = Peer(seat.send, f"the connection to the worker {seat.home} was lost")
         self._unheard: list[str] = []
         self._exchanging = anyio.Lock()
         self._tool_used = anyio.Event()

@@ -22,6 +22,7 @@ from sage_core.cluster import terms, worker
 from sage_core.config import Cluster
 from sage_core.errors import SageError, explain
 from sage_core.events import Json
+from sage_core.runner import log
 from sage_core.store.home import Home
 
 _CHUNK = 4 << 20
@@ -84,6 +85,7 @@ async def take(address: str, home: Home, cluster: Cluster, wish: Wish) -> AsyncI
     client = Client(
         address, security=security, timeout=terms.PATIENCE, asynchronous=True, set_as_default=False
     )
+    log.say(f"waiting for a free slot at {address}")
     try:
         try:
             seat = await _win(await client, address, wish)
@@ -98,11 +100,14 @@ async def take(address: str, home: Home, cluster: Cluster, wish: Wish) -> AsyncI
 async def _win(client: Client, address: str, wish: Wish) -> Seat:
     announce, announcements = anyio.create_memory_object_stream[Json](math.inf)
     client.subscribe_topic(client.id, lambda event: announce.send_nowait(event[1]))
-    task, asked = None, None
+    task, asked, loyal = None, None, True
     while True:
         able = await _able(client, address, wish.runtime)
         needs = [terms.SLOTS + terms.release(), terms.RUNTIME + wish.runtime]
-        if wish.home in able.values() and (wish.insists or not task):
+        at_home = [at for at, home in able.items() if home == wish.home]
+        if task and loyal and at_home and not wish.insists:
+            loyal = await _has_room(client, at_home, task)
+        if loyal and at_home:
             needs.append(f"{terms.HOME}{wish.home}")
         if needs != asked:
             if task:
@@ -127,6 +132,12 @@ def _submit(client: Client, agent: str, needs: list[str]) -> Future[None]:
     hold = Task(None, pkgutil.resolve_name, f"{worker.__name__}:hold")  # the scheduler has no sage
     arguments = (hold, key, client.id, agent)
     return client.submit(operator.call, *arguments, key=key, resources=dict.fromkeys(needs, 0))
+
+
+async def _has_room(client: Client, workers: list[str], task: Future[None]) -> bool:
+    """Whether one of these has a slot for the task, however slow it is to take it up."""
+    tasks, slots = await client.processing(), await client.nthreads()
+    return any(len({*tasks.get(at, ())} - {task.key}) < slots.get(at, 0) for at in workers)
 
 
 async def _able(client: Client, address: str, runtime: str) -> dict[str, str]:

@@ -29,7 +29,8 @@ def release() -> str:
 
 async def greet(address: str, home: Home, cluster: Cluster) -> Security:
     """Make sure of the scheduler, and return the means of connecting to it."""
-    logging.getLogger("distributed").setLevel(logging.ERROR)
+    for name in ("distributed", "distributed.client"):  # or each loss would be a traceback too
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     security = _security(address, home, cluster)
     try:
         with anyio.fail_after(PATIENCE + 1):

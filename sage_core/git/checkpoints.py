@@ -17,7 +17,7 @@ def take(workdir: Path, ref: str, cache: Path) -> str | None:
     tree = snapshots.take(repo, cache).tree
     base = repo.resolve(base_ref(repo)) if repo.git_dir != repo.common_dir else None
     head = repo.resolve("HEAD")
-    message = f"sage checkpoint\n\nHead: {head or ''}\nBase: {base or ''}\n"
+    message = f"sage checkpoint\n\nHead: {head or ''}\nBase: {base or ''}\nOf: {base_ref(repo)}\n"
     with locked(cache):
         commit = repo.commit(tree, message, repo.resolve(_full(ref)), head, base)
         repo.run("update-ref", _full(ref), commit)
@@ -32,13 +32,16 @@ def changed(workdir: Path, since: str, cache: Path) -> list[str]:
     return _shown(repo, workdir, [each.path for each in found])
 
 
-def restore(workdir: Path, commit: str, present: str) -> list[str]:
-    """Bring back the files of a checkpoint. `present` is one that was taken just now."""
+def restore(workdir: Path, commit: str, present: str, source: Repo | None = None) -> list[str]:
+    """Bring back the files of a checkpoint, and a worktree's base with them.
+
+    `present` is a checkpoint taken just now, and `source` the checkout that this one merges into.
+    """
     repo = require(workdir)
     paths = snapshots.restore(repo, present, repo.tree_of(commit))
     workdir.mkdir(parents=True, exist_ok=True)
     if repo.resolve(base_ref(repo)):
-        repo.run("update-ref", base_ref(repo), noted(repo, commit, "Base") or commit)
+        repo.run("update-ref", base_ref(repo), base_of(repo, commit, source) or commit)
     return _shown(repo, workdir, paths)
 
 
@@ -63,9 +66,15 @@ def base_ref(repo: Repo) -> str:
     return f"refs/sage/bases/{ref_safe(repo.git_dir.name)}"
 
 
-def noted(repo: Repo, commit: str, what: Literal["Head", "Base"]) -> str | None:
-    """Where HEAD, or a worktree's base, was when a checkpoint was taken."""
-    found = re.search(rf"^{what}: (\w+)$", line(repo.run("cat-file", "commit", commit)), re.M)
+def base_of(repo: Repo, commit: str, source: Repo | None) -> str | None:
+    """The base for a merge into `source`. A checkpoint taken there has no work that it lacks."""
+    taken_there = source and noted(repo, commit, "Of") == base_ref(source)
+    return None if taken_there else noted(repo, commit, "Base")
+
+
+def noted(repo: Repo, commit: str, what: Literal["Head", "Base", "Of"]) -> str | None:
+    """Where HEAD and a worktree's base were when a checkpoint was taken, and whose base it is."""
+    found = re.search(rf"^{what}: (\S+)$", line(repo.run("cat-file", "commit", commit)), re.M)
     return found[1] if found else None
 
 

@@ -31,6 +31,10 @@ class Outcome(TypedDict):
     """A snapshot of the files as the merge found them, kept as long as the worktree."""
 
 
+class _CommitFailed(Exception):
+    """What git and its hooks said."""
+
+
 def merge(record: Json, message: str | None = None) -> Outcome:
     """Merge as uncommitted edits, or with a `message` as a commit of the agent's changes alone."""
     origin = require(Path(record["source"]))
@@ -41,35 +45,57 @@ def merge(record: Json, message: str | None = None) -> Outcome:
         merged, conflicts = combine(origin, record["base"], ours, theirs)
         if conflicts := conflicts or _still_marked(origin, record["base"], theirs):
             return _outcome([], conflicts, skipped)
-        edits = snapshots.changes(origin, ours, merged)
-        snapshots.refuse_obstacles(origin, edits)
+        edits = snapshots.plan(origin, ours, merged)
         plan = _plan_commit(origin, record["base"], theirs) if message else None
         before = origin.commit(ours, "before a merge\n")
         origin.run("update-ref", record["journal"], origin.commit(merged, "merging\n", before))
         try:
             snapshots.write(origin, merged, edits)
             commit = _commit(origin, *plan, message) if plan and message else None
+        except _CommitFailed as error:
+            if edited := _edited_since(origin, merged, edits):  # as a formatter's hook does
+                _move_base(origin, record, theirs, before)
+                raise SageError(
+                    f"the changes are merged but not committed, as a hook edited {listed(edited)} "
+                    f"and failed; commit them yourself ({error})"
+                ) from None
+            _roll_back(origin, record)
+            raise SageError(
+                f"nothing was merged, as the commit failed; mend that, or drop --commit ({error})"
+            ) from None
         except BaseException:
             _roll_back(origin, record)
             raise
-        origin.run("update-ref", "-d", record["journal"])
-        base = origin.commit(theirs, "merged\n", record["base"], before)
-        origin.run("update-ref", record["base"], base)
+        _move_base(origin, record, theirs, before)
     return _outcome(edits, [], skipped, commit, before)
 
 
-def hand_back(record: Json) -> None:
-    """Merge the other way, leaving conflict markers in the worktree for its agent to resolve."""
+def hand_back(record: Json) -> str:
+    """Merge the other way, leaving conflict markers in the worktree for its agent to resolve.
+
+    Return a snapshot of the worktree before that, since a binary file keeps only one side.
+    """
     origin, repo = require(Path(record["source"])), worktrees.checkout(record)
     with locked(origin.common_dir):
         theirs = worktrees.work(record).tree
-        if _still_marked(origin, record["base"], theirs):
-            return
-        ours = snapshots.take(origin).tree
-        merged, _ = combine(origin, record["base"], ours, theirs)
-        snapshots.restore(repo, theirs, merged)
-        base = origin.commit(ours, "handed back\n", record["base"])
-        origin.run("update-ref", record["base"], base)
+        before = origin.commit(theirs, "before a conflict was handed back\n")
+        if not _still_marked(origin, record["base"], theirs):
+            ours = snapshots.take(origin).tree
+            snapshots.restore(repo, theirs, combine(origin, record["base"], ours, theirs)[0])
+            _move_base(origin, record, ours, before)
+    return before
+
+
+def _move_base(origin: Repo, record: Json, tree: str, before: str) -> None:
+    """End a merge. `before` is kept from git's garbage collection by being a parent."""
+    origin.run("update-ref", "-d", record["journal"])
+    base = origin.commit(tree, "merged\n", record["base"], before)
+    origin.run("update-ref", record["base"], base)
+
+
+def _edited_since(origin: Repo, merged: str, edits: list[Change]) -> set[str]:
+    since = snapshots.changes(origin, merged, snapshots.take(origin).tree)
+    return {each.path for each in since} & {each.path for each in edits}
 
 
 def _roll_back(origin: Repo, record: Json) -> None:
@@ -115,14 +141,17 @@ def _commit(origin: Repo, tree: str, restaging: list[Change], message: str) -> s
     known = all(
         origin.run("var", name, ok=(0, 128)) for name in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT")
     )
+    head = origin.resolve("HEAD")
     snapshots.stage(origin, restaging)
     try:
         with snapshots.index_of(origin, tree) as index:
             args, identity = ("commit", "--quiet", "--file=-"), None if known else IDENTITY
             origin.run(*args, stdin=message.encode(), index=index, env=identity, hooks=True)
     except SageError as error:
-        snapshots.stage(origin, [each.reverse() for each in restaging])
-        raise SageError(f"nothing was merged; put this right, or drop --commit: {error}") from None
+        raise _CommitFailed(error) from None
+    finally:
+        if origin.resolve("HEAD") == head:  # after Ctrl-C in a slow hook, too
+            snapshots.stage(origin, [each.reverse() for each in restaging])
     snapshots.stage(origin, snapshots.changes(origin, tree, "HEAD"))  # what a hook added
     return origin.resolve("HEAD")
 

@@ -4,6 +4,7 @@ Neither direction touches HEAD, the user's index or the stash.
 """
 
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterable, Iterator
@@ -48,7 +49,7 @@ def take(repo: Repo, cache: Path | None = None) -> Snapshot:
     """The tracked and the new files as they are now.
 
     A private index in `cache` remembers which of them have been read. It starts again from the
-    user's whenever that or an ignore rule changes, so the answer never depends on it.
+    user's whenever that changes, or a new file that it holds may have come to be left out.
     """
     cache = (cache or repo.git_dir / "sage").absolute()
     real = repo.git_dir / "index"
@@ -62,7 +63,7 @@ def take(repo: Repo, cache: Path | None = None) -> Snapshot:
         elif real.exists():
             shutil.copy2(real, index)  # git compares the time of the index with each file's
         touched, left_out = _refresh(repo, index)
-        if warm and ".gitignore" in touched:
+        if warm and any(_leaves_out(repo.root / path) for path in touched):
             index.unlink()
             if real.exists():
                 shutil.copy2(real, index)
@@ -111,8 +112,7 @@ def restore(repo: Repo, old: str, new: str) -> list[str]:
 
     Submodules stay as they are, and so does a file that `new` lacks because it ignores it.
     """
-    edits = [each for each in changes(repo, old, new) if not each.is_submodule]
-    refuse_obstacles(repo, edits)
+    edits = plan(repo, old, new)
     rules = [each for each in edits if os.path.basename(each.path) == ".gitignore"]
     write(repo, new, rules)
     spared = repo.ignored(each.path for each in edits if each.new.mode == ABSENT)
@@ -121,25 +121,15 @@ def restore(repo: Repo, old: str, new: str) -> list[str]:
     return [each.path for each in edits]
 
 
-def refuse_obstacles(repo: Repo, edits: list[Change]) -> None:
-    """Fail if a change would overwrite something that no snapshot holds."""
-    leaving = {_version(repo.root / each.path) for each in edits if each.new.mode == ABSENT}
-    found: set[Path] = set()
-    for path, old, new in edits:
-        if old.mode != ABSENT:
-            continue
-        target = repo.root / path
-        above = (repo.root / parent for parent in reversed(Path(path).parents))
-        if blocker := next(filter(_is_leaf, above), None):
-            found.add(blocker)
-        elif not _is_leaf(target):
-            found.update(filter(_is_leaf, target.rglob("*")))
-        elif not target.is_file() or line(repo.run("hash-object", "--", path)) != new.id:
-            found.add(target)
-    # Not by name: some file systems ignore case.
-    if staying := [each for each in found if _version(each) not in leaving]:
-        names = listed(str(each.relative_to(repo.root)) for each in staying)
-        raise SageError(f"nothing was changed, as ignored files are in the way; move {names}")
+def plan(repo: Repo, old: str, new: str) -> list[Change]:
+    """What to `write` to get from the snapshot `old` to `new`, if that can lose nothing."""
+    edits = [each for each in changes(repo, old, new) if not each.is_submodule]
+    if unsaved := {*_in_the_way(repo, edits), *_overlooked(repo, edits)}:
+        raise SageError(
+            f"nothing was changed, as git has no copy of what is in {listed(unsaved)}; "
+            "move that out of the way"
+        )
+    return edits
 
 
 def write(repo: Repo, tree: str, edits: list[Change]) -> None:
@@ -159,15 +149,50 @@ def write(repo: Repo, tree: str, edits: list[Change]) -> None:
             _replace(staging / path, repo.root / path)
 
 
-def _refresh(repo: Repo, index: Path) -> tuple[str, list[str]]:
-    """Bring an index up to date. Return a text with the paths that it took, and those left out."""
-    updated = repo.run("add", "--update", "--verbose", index=index)
+def _in_the_way(repo: Repo, edits: list[Change]) -> list[str]:
+    """Whatever stands where a new file would go, and is not about to be deleted."""
+    found: set[Path] = set()
+    for path, _, new in (each for each in edits if each.old.mode == ABSENT):
+        target = repo.root / path
+        above = (repo.root / parent for parent in reversed(Path(path).parents))
+        if blocker := next(filter(_is_leaf, above), None):
+            found.add(blocker)
+        elif not _is_leaf(target):
+            found.update(filter(_is_leaf, target.rglob("*")))
+        elif not _holds(repo, path, new):
+            found.add(target)
+    # Not by name: some file systems ignore case.
+    leaving = {_version(repo.root / each.path) for each in edits if each.new.mode == ABSENT}
+    return [str(each.relative_to(repo.root)) for each in found if _version(each) not in leaving]
+
+
+def _overlooked(repo: Repo, edits: list[Change]) -> list[str]:
+    """The files with edits that `--skip-worktree` or `--assume-unchanged` hides from git."""
+    old = {each.path: each.old for each in edits if each.old.mode != ABSENT}
+    entries = fields(repo.run("ls-files", "-z", "-v")) if old else []
+    flagged = old.keys() & {entry[2:] for entry in entries if entry[0] in "Ssh"}
+    present = (path for path in flagged if (repo.root / path).is_file())
+    return [path for path in present if not _holds(repo, path, old[path])]
+
+
+def _holds(repo: Repo, path: str, entry: Entry) -> bool:
+    return (repo.root / path).is_file() and line(repo.run("hash-object", "--", path)) == entry.id
+
+
+def _refresh(repo: Repo, index: Path) -> tuple[list[str], list[str]]:
+    """Bring an index up to date. Return the paths that it took, and those left out."""
+    report = line(repo.run("add", "--update", "--verbose", index=index))
     new = fields(repo.run("ls-files", "-z", "--others", "--exclude-standard", index=index))
     left_out = {path for path in new if not _fits(repo.root / path)}
-    if taken := joined(path for path in new if path not in left_out):
+    if taken := [path for path in new if path not in left_out]:
         args = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        repo.run(*args, stdin=taken, index=index)
-    return os.fsdecode(updated + taken), sorted(left_out)
+        repo.run(*args, stdin=joined(taken), index=index)
+    return re.findall(r"^.*? '(.*)'$", report, re.M) + taken, sorted(left_out)
+
+
+def _leaves_out(path: Path) -> bool:
+    """Whether this file's change can put a file out of the snapshot."""
+    return path.name == ".gitignore" or (path.is_file() and not _fits(path))
 
 
 def _fits(path: Path) -> bool:

@@ -31,7 +31,7 @@ def add(source: Path, target: Path, name: str, *, checkpoint: str | None = None)
     if checkpoint:
         tree = origin.tree_of(checkpoint)
         start = checkpoints.noted(origin, checkpoint, "Head")
-        base = checkpoints.noted(origin, checkpoint, "Base")
+        base = checkpoints.base_of(origin, checkpoint, origin)
     else:
         tree, start, base = snapshots.take(origin).tree, origin.resolve("HEAD"), None
     if start is None or origin.tree_of(start) != tree:

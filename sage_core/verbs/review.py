@@ -1,5 +1,6 @@
 """Seeing what an agent changed, and taking it."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -21,7 +22,7 @@ Your changes conflict with others that were made meanwhile, which have now been 
 your files. Keep those other changes. Resolve the conflicts in: {files}
 In each, the other side comes after `<<<<<<<` and yours after `=======`. Combine them and remove \
 the markers. A file with no markers is binary, or was deleted on one side: check that it is as it \
-should be. You need not commit."""
+should be. `git show {before}:PATH` gives a file as you had it. You need not commit."""
 
 
 def diff(
@@ -35,7 +36,7 @@ def diff(
     """Show an agent's unmerged changes, or without a worktree those since its last task began."""
     found, skipped = _changes(caller.home.folder(agent))
     files, extra = found.files(), {}
-    if path:
+    if path := path and os.path.normpath(path):
         if not (files := [each for each in files if each["path"] == path]):
             raise SageError(f"{agent} has not changed {path}; `diff --stat` lists the paths")
         extra = dict(zip(("before", "after"), found.texts(files[0]), strict=True))
@@ -73,8 +74,8 @@ def merge(
             lifecycle.recover(folder)
             if Task.current(folder):
                 raise SageError(f"there are conflicts, but {agent} is at work; wait, then merge")
-            merges.hand_back(record)
-        text = _RESOLVE.format(files=", ".join(outcome["conflicts"]))
+            before = merges.hand_back(record)
+        text = _RESOLVE.format(files=", ".join(outcome["conflicts"]), before=before[:12])
         handed = dispatch.call(caller, "send", {"agent": agent, "text": text})["id"]
     summary = f"{outcome['status']}: {repo.listed(outcome['conflicts'] or outcome['files'])}"
     trace.record(caller.home, "merge", {"from": caller.name, "agent": agent, "text": summary})

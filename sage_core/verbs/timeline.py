@@ -9,7 +9,7 @@ from sage_core import history as log
 from sage_core.caller import Caller
 from sage_core.errors import SageError, UsageError
 from sage_core.events import Json
-from sage_core.git import checkpoints, repo
+from sage_core.git import checkpoints, repo, snapshots
 from sage_core.permissions import Rights
 from sage_core.store import bell, lifecycle, roster, timeline, trace, views
 from sage_core.store.home import Folder, check_name
@@ -58,7 +58,7 @@ def rewind(
     text = "undone" if undo else f"to turn {to}"
     trace.record(caller.home, "rewind", {"from": caller.name, "agent": agent, "text": text})
     bell.ring(folder, "events", "state")
-    return views.agent(folder) | {"files": restored}
+    return views.agent(folder) | restored
 
 
 def fork(
@@ -102,22 +102,25 @@ def fork(
     return views.agent(new)
 
 
-def _go_back(caller: Caller, folder: Folder, checkpoint: str | None, prefix: str = "") -> list[str]:
+def _go_back(caller: Caller, folder: Folder, checkpoint: str | None, prefix: str = "") -> Json:
     """Keep the present, then restore the files of a checkpoint if one is given."""
     if not checkpoint:
         timeline.keep(folder, None, prefix)
-        return []
+        return {"files": [], "before": None}
     caller.check_grants(Rights("edit"), "restoring files")
-    workdir = Path(folder.settings().workdir)
-    root = repo.require(workdir).root
+    settings = folder.settings()
+    workdir = Path(settings.workdir)
+    checkout = repo.require(workdir)
     for other in caller.home.folders():
         at_work = other.name != caller.agent and other.has_runner() and Task.current(other)
-        if at_work and (found := repo.find(Path(other.settings().workdir))) and found.root == root:
+        if at_work and repo.find(Path(other.settings().workdir)) == checkout:
             raise SageError(f"{other.name} is at work on the same files; wait for it, then rewind")
     present = checkpoints.take(workdir, folder.name, folder / "run")
     assert present
+    snapshots.plan(checkout, present, checkout.tree_of(checkpoint))  # a refusal is nothing to undo
     timeline.keep(folder, present, prefix)
-    return checkpoints.restore(workdir, checkpoint, present)
+    source = repo.find(Path(settings.worktree["source"])) if settings.worktree else None
+    return {"files": checkpoints.restore(workdir, checkpoint, present, source), "before": present}
 
 
 def _files_before(turn: timeline.Turn) -> str:

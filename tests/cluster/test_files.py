@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from sage_core.cluster import mirror
-from sage_core.store.home import Home
+from sage_core.cluster.origin import Origin
+from sage_core.store.home import Folder, Home
 from tests.cluster.test_turns import SHELL, done
 from tests.git.checkout import Checkout
 from tests.support.sage import until
@@ -47,11 +48,10 @@ def test_every_kind_of_change_comes_back(sage, repo, remote):
     assert "clone/" in sage.history("a", "error")[0]["payload"]["text"]
 
 
-def test_a_later_turn_sends_only_what_changed(sage, repo, remote):
+def test_a_later_turn_returns_to_its_worker_and_sends_only_what_changed(sage, repo, remote):
     (repo.root / "data.bin").write_bytes(os.urandom(500_000))
     repo.commit()
-    here = Checkout(sage("create", "a", "-r", "puppet", *remote)["workdir"])
-    read = "#!\nturn.emit(events.resume('c'))\nsay((turn.agent.workdir / 'poem.txt').read_text())"
+    here, read = Checkout(sage.bash("a", SHELL, *remote)["workdir"]), "cat poem.txt"
     sage.ask("a", read)
     here.write({"poem.txt": "edited here\n"})
     assert done(sage.ask("a", read)) == "edited here"
@@ -77,6 +77,19 @@ def test_edits_here_during_a_turn_are_merged_with_it(sage, pair, remote):
     (worker.copy_of("both") / "on").touch()
     done(sage.finish(task))
     lines = here.read("poem.txt").splitlines()
+    assert (lines[0], lines[-1]) == ("there", "here")
+
+
+def test_an_edit_on_the_worker_in_the_middle_of_an_exchange_is_kept(tmp_path, repo):
+    origin = Origin(Folder(Home(tmp_path / "here"), "a"), repo.root)
+    (folder := tmp_path / "there/a").mkdir(parents=True)
+    copy = mirror.Mirror(Home(folder.parent), folder, origin.describe())
+    copy.furnish(*origin.outfit(*copy.open()))
+    repo.reword(20, "here")
+    merged, _ = origin.take_in(*copy.changes_since(origin.shared)[:2])
+    Checkout(copy.root).reword(1, "there")
+    copy.update(merged, origin.changes_to(merged))
+    lines = Checkout(copy.root).read("poem.txt").splitlines()
     assert (lines[0], lines[-1]) == ("there", "here")
 
 

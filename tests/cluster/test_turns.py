@@ -33,7 +33,7 @@ def test_it_runs_there_with_nothing_of_the_environment_here(sage, pair, remote):
 
 
 def test_a_worker_listens_only_where_the_scheduler_is(pair):
-    sockets = [s for each in pair[0].processes() for s in each.net_connections()]
+    sockets = psutil.Process(pair[0].process.pid).net_connections()
     assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
 
 

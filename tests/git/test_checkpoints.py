@@ -113,6 +113,15 @@ def test_the_cache_never_changes_the_answer(repo):
     assert "build/kept" in held(repo, take(repo))
 
 
+def test_a_new_file_is_left_out_once_it_has_grown_too_large(repo, monkeypatch):
+    monkeypatch.setattr(snapshots, "LARGEST_NEW_FILE", 10)
+    repo.write({"it's.log": "short"})
+    assert "it's.log" in held(repo, take(repo))
+    repo.write({"it's.log": "longer than that"})
+    repo.reword(1, "tracked, so of any size")
+    assert held(repo, take(repo)) == {".gitignore", "poem.txt", "src/app.py"}
+
+
 def test_other_repositories_and_huge_new_files_are_left_out(repo):
     Checkout.new(repo.root / "vendored", commit=False)
     with open(repo.root / "weights.bin", "wb") as file:
@@ -154,7 +163,7 @@ def test_restoring_never_overwrites_what_no_checkpoint_holds(repo):
     first = take(repo)
     repo.write({".gitignore": "data\n", "data": "precious"})
     before = repo.state()
-    with pytest.raises(SageError, match="in the way; move data"):
+    with pytest.raises(SageError, match="no copy of what is in data;"):
         restore(repo, first)
     assert repo.state() == before
 

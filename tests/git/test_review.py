@@ -45,7 +45,7 @@ def test_a_diff_gives_editors_a_file_before_and_after(sage, worker):
         assert one["patch"].count("diff --git") == 1
         return one["before"], one["after"]
 
-    assert [texts("poem.txt"), texts("*"), texts("bin")] == [(POEM, ""), ("", "ü\n"), ("", None)]
+    assert [*map(texts, ("./poem.txt", "*", "bin"))] == [(POEM, ""), ("", "ü\n"), ("", None)]
     assert "has not changed ../x" in sage.run("diff", "w", "../x", code=1).stderr
 
 

@@ -39,7 +39,8 @@ def test_a_rewind_cuts_as_head_would_and_each_can_be_undone(sage, project):
     assert [each.read_bytes() for each in sage.folder("w").glob("rewinds/*")] == [whole]
     assert sage("peek", "w", "--cursor", cursor)["reset"]
 
-    assert sage("rewind", "w", "--to", 1, "--files")["files"] == ["n"]
+    rewound = sage("rewind", "w", "--to", 1, "--files")
+    assert (rewound["files"], project.git("show", f"{rewound['before']}:n")) == (["n"], "3")
     assert (project.read("n"), project.bookkeeping()) == ("1\n", state[1])
     sage("rewind", "w", "--undo")
     assert (len(turns(sage)), project.state()) == (2, state)
@@ -63,6 +64,13 @@ def test_a_rewind_that_makes_no_sense_changes_nothing(sage):
     ]:
         assert words in sage.run("rewind", "w", *flags, code=code).stderr
     assert len(turns(sage)) == 1
+    assert not (sage.folder("w") / "rewinds").exists()
+
+
+def test_a_rewind_that_would_lose_a_file_leaves_nothing_to_undo(sage, project):
+    count(sage, "--workdir", ".", up_to=2)
+    project.write({".gitignore": "n\n"})
+    assert "no copy of what is in n" in sage.run("rewind", "w", "--to", 1, "--files", code=1).stderr
     assert not (sage.folder("w") / "rewinds").exists()
 
 
@@ -103,6 +111,18 @@ def test_a_fork_has_the_memory_and_files_of_its_turn(sage, project, flags, to_me
     assert sage("merge", "f")["files"] == to_merge
     sage("rewind", "f", "--to", 1, "--files")
     assert fork.read("n") == "1\n"
+
+
+def test_a_fork_from_anothers_worktree_merges_only_its_own_changes_into_that(sage, project):
+    owner = Checkout(sage("create", "owner", "--worktree")["workdir"])
+    owner.write({"draft": "the owner's"})
+    count(sage, "--workdir", owner.root, up_to=1)
+    fork = Checkout(sage("fork", "w", "f")["workdir"])
+    owner.write({"draft": None})
+    assert sage("diff", "f")["files"] == []
+    sage("rewind", "f", "--to", 0, "--files")
+    fork.write({"more": ""})
+    assert sage("merge", "f")["files"] == ["more"]
 
 
 def test_a_fork_copies_a_workspace_and_what_stands(sage):

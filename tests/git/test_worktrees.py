@@ -1,4 +1,5 @@
 import shutil
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -252,13 +253,35 @@ def test_a_conflict_changes_nothing_and_can_be_handed_back(repo):
     assert repo.read("poem.txt") == tree.read("poem.txt")
 
 
+def test_handing_back_a_binary_conflict_keeps_both_sides(repo):
+    record, tree = add(repo)
+    repo.write({"logo": "\0user"})
+    tree.write({"logo": "\0agent"})
+    before = merges.hand_back(record)
+    repo.git("gc", "-q", "--prune=now")
+    assert (tree.read("logo"), repo.git("show", f"{before}:logo")) == ("\0user", "\0agent")
+
+
 @pytest.mark.parametrize("path", [".env", ".env/inside", "build"])
 def test_a_merge_never_overwrites_an_ignored_file(repo, path):
     repo.write({".env": "mine", "build/out": "mine"})
     record, tree = add(repo)
     tree.write({".gitignore": "", path: "the agent's"})
     before = repo.state()
-    with pytest.raises(SageError, match="ignored files are in the way"):
+    with pytest.raises(SageError, match="git has no copy"):
+        merges.merge(record)
+    assert repo.state() == before
+
+
+@pytest.mark.parametrize("flag", ["--skip-worktree", "--assume-unchanged"])
+@pytest.mark.parametrize("change", ["the agent's", None])
+def test_a_merge_never_overwrites_an_edit_that_git_overlooks(repo, flag, change):
+    repo.git("update-index", flag, "poem.txt", "src/app.py")
+    repo.reword(1, "my password")
+    record, tree = add(repo)
+    tree.write({"poem.txt": change, "src/app.py": change})
+    before = repo.state()
+    with pytest.raises(SageError, match=r"no copy of what is in poem\.txt;"):
         merges.merge(record)
     assert repo.state() == before
 
@@ -298,6 +321,27 @@ def test_a_failing_hook_leaves_everything_as_it_was(repo):
         merges.merge(record, "Reword")
     assert repo.state() == before
     assert merges.merge(record)["files"] == ["new", "poem.txt"]
+
+
+def test_a_hook_that_reformats_and_fails_leaves_a_whole_merge_to_commit(repo):
+    record, tree = add(repo)
+    tree.write({"new": "raw", "other": ""})
+    repo.hook("pre-commit", "echo formatted > new; exit 1")
+    with pytest.raises(SageError, match="merged but not committed, as a hook edited new "):
+        merges.merge(record, "Add")
+    assert (repo.read("new"), repo.git("status", "--short")) == ("formatted\n", "?? new\n?? other")
+    assert merges.merge(record)["status"] == "unchanged"
+
+
+def test_ctrl_c_in_a_hook_leaves_everything_as_it_was(repo):
+    repo.make_dirty()
+    record, tree = add(repo)
+    tree.reword(10, "agent")
+    repo.hook("pre-commit", "kill -INT 0")
+    before = repo.state()
+    script = f"from sage_core.git import merges; merges.merge({record!r}, 'Reword')"
+    done = subprocess.run([sys.executable, "-c", script], process_group=0, capture_output=True)
+    assert (done.returncode, repo.state()) == (-signal.SIGINT, before)
 
 
 def test_a_commit_is_refused_where_it_would_take_the_users_work(repo):
