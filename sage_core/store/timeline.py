@@ -47,17 +47,9 @@ def after(folder: Folder, number: int | None) -> tuple[int | None, Turn | None]:
 
 def copy(source: Path, target: Path, size: int | None = None) -> None:
     """Replace `target` with a history, or with its first `size` bytes."""
-    draft = target.with_name(f".{os.urandom(6).hex()}.tmp")
-    try:
-        with history.opened(source) as descriptor, open(draft, "xb") as file:
-            end = os.fstat(descriptor).st_size if size is None else size
-            file.writelines(history.chunks(descriptor, 0, end))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.chmod(0o600)
-        files.move(draft, target, sync=True)
-    finally:
-        draft.unlink(missing_ok=True)
+    with history.opened(source) as descriptor:
+        end = os.fstat(descriptor).st_size if size is None else size
+        files.write(target, history.chunks(descriptor, 0, end), sync=True, mode=0o600)
 
 
 def keep(folder: Folder, checkpoint: str | None, prefix: str = "") -> None:
