@@ -18,6 +18,7 @@ from sage_core import files
 from sage_core.events import Json
 
 _BLOCK = 64  # weights that share a scale; with a scale to a row, outliers ruin small models
+_ROWS = 16  # converted at a go, so that they stay in the processor's cache
 _VENDOR = "com.microsoft"
 
 
@@ -37,7 +38,10 @@ class _Graph:
         return name in self._files
 
     def weight(self, name: str) -> Any:
-        return _opened(self._files[name]).get_tensor(name).astype("float32")
+        return self._stored(name).astype("float32")
+
+    def _stored(self, name: str) -> Any:
+        return _opened(self._files[name]).get_tensor(name)
 
     def constant(self, value: Any) -> str:
         array, name = np.asarray(value), next(self._names)
@@ -50,7 +54,7 @@ class _Graph:
         place = {"location": "weights", "offset": self._data.tell(), "length": array.nbytes}
         for key, entry in place.items():
             tensor.external_data.add(key=key, value=str(entry))
-        self._data.write(array.tobytes())
+        self._data.write(np.ascontiguousarray(array).data)
         self.constants.append(tensor)
         return name
 
@@ -61,15 +65,24 @@ class _Graph:
         return output
 
     def linear(self, x: str, name: str) -> str:
-        weight = self.weight(f"{name}.weight")
+        weight = self._stored(f"{name}.weight")
         rows, columns = weight.shape
-        blocks = weight.reshape(rows, -1, _BLOCK)
-        scales = np.maximum(np.abs(blocks).max(axis=2) / 127, 1e-12)
-        blocks /= scales[..., None]
-        blocks += 128.5
+        blocks, scales = _quantized(weight)
         shape = {"K": columns, "N": rows, "bits": 8, "block_size": _BLOCK, "accuracy_level": 4}
-        y = self.op("MatMulNBits", x, blocks.astype("uint8"), scales, domain=_VENDOR, **shape)
+        y = self.op("MatMulNBits", x, blocks, scales, domain=_VENDOR, **shape)
         return self.op("Add", y, self.weight(f"{name}.bias")) if f"{name}.bias" in self else y
+
+
+def _quantized(weight: Any) -> tuple[Any, Any]:
+    """A matrix as blocks of bytes, and each block's scale."""
+    exact = weight.reshape(len(weight), -1, _BLOCK)
+    blocks, scales = np.empty(exact.shape, "uint8"), np.empty(exact.shape[:2], "float32")
+    for start in range(0, len(exact), _ROWS):
+        rows = slice(start, start + _ROWS)
+        part = exact[rows].astype("float32")
+        scales[rows] = np.maximum(np.abs(part).max(axis=2) / 127, 1e-12)
+        blocks[rows] = part / scales[rows, :, None] + 128.5
+    return blocks, scales
 
 
 def _opened(path: Path) -> Any:
