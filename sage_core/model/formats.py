@@ -1,5 +1,7 @@
 """Reduced messages in the forms that others take: strict servers, OpenAI's API, plain text."""
 
+import re
+
 import orjson
 
 from sage_core.events import Json
@@ -9,13 +11,15 @@ from sage_core.text import preview
 UNANSWERED = "[no result: the call was interrupted]"
 
 _SHOWN = 2000  # of a call or a result, in a transcript
+_LONGEST_ID = 40  # that OpenAI takes
 
 
 def paired(messages: list[Json]) -> list[Json]:
     """Ollama's messages in the order that strict servers insist on.
 
-    What the assistant says and calls at one go is one message. Each call has an id, and its
-    result, or a stand-in, comes straight after. A result without a call becomes user text.
+    System messages in a row are one message, and so is what the assistant says and calls at one
+    go. Each call has an id, and its result, or a stand-in, comes straight after. A result without
+    a call becomes user text.
     """
     ordered: list[Json] = []
     waiting: list[Json] = []
@@ -27,13 +31,15 @@ def paired(messages: list[Json]) -> list[Json]:
                 results[id(call)] = message
             else:
                 ordered.append({"role": "user", "content": f"[tool result] {message['content']}"})
+        elif message["role"] == previous.get("role") == "system":
+            ordered[-1] = {**message, "content": _joined(ordered[-1], message)}
         elif message["role"] != "assistant":
             ordered.append(message)
         else:
             if previous.get("role") != "assistant":
                 ordered.append({"role": "assistant", "content": ""})
             step = ordered[-1]
-            step["content"] = "\n\n".join(filter(None, (step["content"], message.get("content"))))
+            step["content"] = _joined(step, message)
             for call in map(dict, message.get("tool_calls") or ()):
                 calls = step.setdefault("tool_calls", [])
                 waiting.insert(len(calls), call)  # before older steps' calls, as ids may repeat
@@ -53,13 +59,18 @@ def paired(messages: list[Json]) -> list[Json]:
 
 def to_openai(messages: list[Json]) -> list[Json]:
     """Ollama's messages as the chat completions API takes them."""
-    converted = []
-    for message in paired(messages):
+    converted, earlier = [], False
+    for message in reversed(paired(messages)):
+        earlier = earlier or message["role"] == "user"
+        # An earlier turn may be another vendor's. In this one, the server wants its own ids back.
+        kept = slice(-_LONGEST_ID if earlier else None, None)
         plain = {key: value for key, value in message.items() if key != "tool_name"}
         if calls := message.get("tool_calls"):
-            plain["tool_calls"] = [_openai_call(call) for call in calls]
+            plain["tool_calls"] = [_openai_call(call, str(call["id"])[kept]) for call in calls]
+        if "tool_call_id" in message:
+            plain["tool_call_id"] = str(message["tool_call_id"])[kept]
         converted.append(plain)
-    return converted
+    return converted[::-1]
 
 
 def transcript(messages: list[Json]) -> str:
@@ -78,9 +89,14 @@ def transcript(messages: list[Json]) -> str:
     return "\n\n".join(parts)
 
 
-def _openai_call(call: Json) -> Json:
-    function = {"name": call["function"]["name"], "arguments": _arguments(call)}
-    return {"id": call["id"], "type": "function", "function": function}
+def _joined(*messages: Json) -> str:
+    return "\n\n".join(filter(None, (each.get("content") for each in messages)))
+
+
+def _openai_call(call: Json, call_id: str) -> Json:
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", str(call["function"]["name"] or "_"))[:64]
+    function = {"name": name, "arguments": _arguments(call)}
+    return {"id": call_id, "type": "function", "function": function}
 
 
 def _arguments(call: Json) -> str:

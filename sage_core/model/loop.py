@@ -41,6 +41,7 @@ class Loop:
         self._filtered = filtered
         self._tools = toolbox.specs if toolbox else []
         self._calls: list[Json] = []
+        self._silent = True
         for_reply = min(model.context_tokens // 4, 8192)
         for_tools = tokens({"content": orjson.dumps(self._tools).decode()})
         self._reducer = Reducer(Limits(max_tokens=model.context_tokens - for_reply - for_tools))
@@ -58,6 +59,8 @@ class Loop:
                 for call in self._calls:
                     self._record(await self._toolbox.run(call))
             elif not self.steers:
+                if self._silent:
+                    raise SageError("the model's reply was empty; try again, or use another model")
                 return
         raise SageError(
             f"the model had not finished after {max_steps} steps; "
@@ -67,6 +70,8 @@ class Loop:
     def _record(self, event: Event) -> None:
         self._emit(event)
         self._reducer.feed([event])
+        if event["type"] in ("token", "tool_call"):
+            self._silent = False
         if event["type"] == "tool_call":
             self._calls.append(event["payload"])
 

@@ -61,6 +61,13 @@ def test_steps_are_capped(served, model):
     assert len(model.requests) == 3
 
 
+def test_a_turn_with_no_word_and_no_call_is_not_done(served, model):
+    create(served)
+    model.script(Reply("", thinking="Hmm."), LOOK, "")
+    assert "reply was empty" in served.ask("a", "go")["error"]
+    assert served.ask("a", "look")["status"] == "done"
+
+
 def test_a_command_waits_for_approval(served, model):
     create(served)
     model.script(*(Call("run_command", {"command": f"touch {name}"}) for name in "xy"), "Done.")

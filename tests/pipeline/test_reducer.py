@@ -132,6 +132,17 @@ def test_openai_gets_one_message_a_step_and_a_result_for_every_call():
     ]
 
 
+def test_openai_can_go_on_from_another_vendors_history():
+    rules = [message(each, "system") for each in ("Be brief.", "The files have moved.")]
+    theirs, ours = "theirs" + "1" * 40, "ours" + "2" * 40
+    events = [*rules, tool_call(theirs, "Read a.py", {}), message("go on"), *step(ours)]
+    system, old, old_result, _, new, new_result = to_openai(reduce(events, Limits()))
+    assert system == {"role": "system", "content": "Be brief.\n\nThe files have moved."}
+    assert old["tool_calls"][0]["function"]["name"] == "Read_a_py"
+    assert old["tool_calls"][0]["id"] == old_result["tool_call_id"] == "1" * 40
+    assert new["tool_calls"][0]["id"] == new_result["tool_call_id"] == ours
+
+
 def test_a_transcript_says_who_did_what():
     assert transcript(reduce([message("go"), *step("x"), token("done")], Limits())) == (
         '[user]\ngo\n\n[assistant calls read]\n{"path":"x"}\n\n[result of read]\n=x\n\n'
