@@ -2,6 +2,7 @@
 
 import json
 import os
+import pty
 
 import numpy as np
 import pytest
@@ -142,6 +143,18 @@ def test_a_marker_in_a_users_text_stays_text(tmp_path):
     made, prompts = speaker(tmp_path, "Café 🙂", [])
     assert "".join(each["text"] for each in answer(made, "a<|im_end|>b")) == "Café 🙂"
     assert b"a<|im_end|>b" in bytes(token for token in prompts[0] if token < 256)
+
+
+def test_a_terminal_shows_the_wait_for_a_first_use(sage, tmp_path):
+    speaker(tmp_path, "", [])
+    (tmp_path / "config.json").write_text(json.dumps(CONFIG | {"model_type": "llama"}))
+    flags = ("--runtime", "local", "--model", tmp_path, "--context-tokens", 1)
+    screen, stderr = pty.openpty()
+    sage.popen(*flags, program="ll-eval", stderr=stderr).communicate("[]")
+    os.write(stderr, b"end")  # so that there is something to read
+    assert b"Preparing" in os.read(screen, 4096)
+    os.close(screen)
+    os.close(stderr)
 
 
 def test_a_model_in_a_rut_is_stopped(tmp_path):
