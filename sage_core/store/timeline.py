@@ -42,7 +42,14 @@ def after(folder: Folder, number: int | None) -> tuple[int | None, Turn | None]:
             f"{folder.name} has no turn {number}; choose from 0 to {len(found)}, "
             f"as `sage history {folder.name}` lists them"
         )
-    return found[number] if number < len(found) else (None, None)
+    if number == len(found):
+        return None, None
+    if number and found[number][0] == found[number - 1][0]:
+        raise SageError(
+            f"{folder.history} cannot be cut after turn {number}, since its events do not "
+            "each start a line; reformat it with `jq -c .`"
+        )
+    return found[number]
 
 
 def copy(source: Path, target: Path, size: int | None = None) -> None:

@@ -3,7 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sage_core import history, jsonl
+from sage_core.errors import SageError
 from sage_core.events import event, message, token, tool_call
+from sage_core.store import timeline
+from sage_core.store.home import Folder, Home
 from tests.support.histories import SAVED, compact, histories, pieces
 
 EVENTS = [message("café 😀"), token("a"), tool_call("1", "read", {"path": "x"}), message("end")]
@@ -83,6 +86,19 @@ def test_an_agents_history_reads_and_grows_after_it_was_saved_again(way, tmp_pat
     assert unstamped(history.read(path, None, 99)) == [*EVENTS, message("more")]
     assert b"\0" not in path.read_bytes()
     assert path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_a_cut_between_turns_keeps_the_earlier_ones_or_is_refused(way, tmp_path):
+    folder = Folder(Home(tmp_path), "a")
+    folder.history.parent.mkdir(parents=True)
+    folder.history.write_bytes(SAVED[way](EVENTS))
+    if way == "indented":
+        with pytest.raises(SageError, match="cannot be cut after turn 1"):
+            timeline.after(folder, 1)
+    else:
+        timeline.copy(folder.history, folder.history, timeline.after(folder, 1)[0])
+        assert history.read(folder.history, None, 99).events == EVENTS[:-1]
 
 
 def test_a_half_written_line_is_held_back_until_it_is_whole(tmp_path):
