@@ -49,7 +49,7 @@ def take(repo: Repo, cache: Path | None = None) -> Snapshot:
     """The tracked and the new files as they are now.
 
     A private index in `cache` remembers which of them have been read. It starts again from the
-    user's whenever that changes, or a new file that it holds may have come to be left out.
+    user's whenever it might give another answer than that would.
     """
     cache = (cache or repo.git_dir / "sage").absolute()
     real = repo.git_dir / "index"
@@ -58,19 +58,13 @@ def take(repo: Repo, cache: Path | None = None) -> Snapshot:
     with locked(cache):
         for stale in set(cache.glob("index-*")) - {kept}:
             stale.unlink(missing_ok=True)
-        if warm := kept.exists():
-            kept.rename(index)
-        elif real.exists():
-            shutil.copy2(real, index)  # git compares the time of the index with each file's
-        touched, left_out = _refresh(repo, index)
-        if warm and any(_leaves_out(repo.root / path) for path in touched):
-            index.unlink()
+        if not (snapshot := _from_cache(repo, kept, index)):
+            index.unlink(missing_ok=True)
             if real.exists():
-                shutil.copy2(real, index)
-            _, left_out = _refresh(repo, index)
-        tree = line(repo.run("write-tree", index=index))
+                shutil.copy2(real, index)  # git compares the time of the index with each file's
+            snapshot, _ = _refresh(repo, index)
         index.rename(kept)
-    return Snapshot(tree, left_out)
+    return snapshot
 
 
 def changes(repo: Repo, old: str, new: str) -> list[Change]:
@@ -179,15 +173,24 @@ def _holds(repo: Repo, path: str, entry: Entry) -> bool:
     return (repo.root / path).is_file() and line(repo.run("hash-object", "--", path)) == entry.id
 
 
-def _refresh(repo: Repo, index: Path) -> tuple[list[str], list[str]]:
-    """Bring an index up to date. Return the paths that it took, and those left out."""
+def _from_cache(repo: Repo, kept: Path, index: Path) -> Snapshot | None:
+    with suppress(FileNotFoundError, SageError):  # `git gc` may have taken the files that it names
+        snapshot, touched = _refresh(repo, kept.rename(index))
+        if not any(_leaves_out(repo.root / path) for path in touched):
+            return snapshot
+    return None
+
+
+def _refresh(repo: Repo, index: Path) -> tuple[Snapshot, list[str]]:
+    """Bring an index up to date. Return its snapshot, and the paths that had changed."""
     report = line(repo.run("add", "--update", "--verbose", index=index))
     new = fields(repo.run("ls-files", "-z", "--others", "--exclude-standard", index=index))
     left_out = {path for path in new if not _fits(repo.root / path)}
     if taken := [path for path in new if path not in left_out]:
         args = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
         repo.run(*args, stdin=joined(taken), index=index)
-    return re.findall(r"^.*? '(.*)'$", report, re.M) + taken, sorted(left_out)
+    snapshot = Snapshot(line(repo.run("write-tree", index=index)), sorted(left_out))
+    return snapshot, re.findall(r"^.*? '(.*)'$", report, re.M) + taken
 
 
 def _leaves_out(path: Path) -> bool:

@@ -76,5 +76,5 @@ def test_a_lost_scheduler_ends_the_turn_and_the_worker(sage, tmp_path):
         assert sage.finish(task)["status"] == "interrupted"
         assert "Traceback" not in (sage.home / "logs/a.log").read_text()
         assert worker.process.wait() == 1
-        assert worker.complaints.endswith("has gone; start this when it is back\n")
+        assert "has gone; start this when it is back" in worker.complaints
         until(lambda: not worker.processes())

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from sage_core.errors import SageError
 from sage_core.git import checkpoints, snapshots
+from sage_core.git.repo import require
 from tests.git.checkout import Checkout
 
 
@@ -111,6 +112,15 @@ def test_the_cache_never_changes_the_answer(repo):
     assert repo.git("show", f"{commit}:same-size") == "2"
     repo.git("add", "--force", "build/kept")
     assert "build/kept" in held(repo, take(repo))
+
+
+def test_a_snapshot_survives_the_collection_of_what_its_cache_names(repo):
+    repo.write({"new": "in no commit"})
+    os.utime(repo.root / "new", (1e9, 1e9))  # git reads again what is as new as its index
+    first = snapshots.take(require(repo.root))
+    repo.git("gc", "-q", "--prune=now")
+    assert snapshots.take(require(repo.root)) == first
+    assert repo.git("show", f"{first.tree}:new") == "in no commit"
 
 
 def test_a_new_file_is_left_out_once_it_has_grown_too_large(repo, monkeypatch):

@@ -100,6 +100,7 @@ def test_a_child_starts_from_its_parents_files_and_merges_into_them(sage, projec
     assert task["status"] == "done", task
     child = Checkout(sage.agent("child")["workdir"])
     child.write({"plan": "carried out"})
+    assert "child merges into" in sage.run("rm", "w", code=1).stderr
     assert sage.ask("w", "sage merge child")["output"].strip() == "plan"
     assert (worker.read("plan"), project.git("status", "--short")) == ("carried out", "")
 
