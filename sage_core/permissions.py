@@ -11,6 +11,11 @@ LEVELS: tuple[Level, ...] = get_args(Level)
 _SEPARATORS = ";&|\n"
 _HARMLESS_REDIRECT = r"(?<=\s)(?:[12]?>&[12]|[12&]?> ?/dev/null)(?=\s|$)"
 _OPAQUE = r"`|\$[({\['\"]|\\\n|(?:^|[\s;&|])#"
+_RUN_LATER = {
+    *(".git", ".env", ".mcp.json", ".claude", ".codex", ".gemini", ".cline", ".clinerules"),
+    *(".aider.conf.yml", ".opencode", "opencode.json", "opencode.jsonc"),
+}
+"""The settings of git and of agent CLIs, which can hold a command that then runs unasked."""
 
 
 class Rights(NamedTuple):
@@ -41,7 +46,7 @@ class Rights(NamedTuple):
             return all(place is not None for place in places) or None
         if self.level == "read-only":
             return False
-        free = bool(places) and all(place is not None and not in_git(place) for place in places)
+        free = bool(places) and all(place is not None and not runs_later(place) for place in places)
         return (kind == "edit" and self.level == "edit" and free) or None
 
 
@@ -72,9 +77,9 @@ def parts(command: str) -> list[list[str]]:
     return [words for words in commands if words]
 
 
-def in_git(place: Sequence[str]) -> bool:
-    """Whether a path is under `.git`, where a file such as a hook runs later as a command."""
-    return ".git" in map(str.casefold, place)
+def runs_later(place: Sequence[str]) -> bool:
+    """Whether a file on this path, such as a hook, may be run as a command."""
+    return not _RUN_LATER.isdisjoint(map(str.casefold, place))
 
 
 def _within(workdir: Path, path: str) -> tuple[str, ...] | None:

@@ -15,7 +15,7 @@ from sage_core.config import Config
 from sage_core.errors import SageError, UsageError, suggest
 from sage_core.events import Json
 from sage_core.git import repo, venvs, worktrees
-from sage_core.permissions import LEVELS, Level, Rights, in_git, parts
+from sage_core.permissions import LEVELS, Level, Rights, parts, runs_later
 from sage_core.store import bell, control, keys, roster, runners, views
 from sage_core.store.home import Folder, check_name
 from sage_core.store.settings import Settings
@@ -202,10 +202,11 @@ def _workdir(caller: Caller, given: str) -> str:
     workdir = (caller.folder / os.path.expanduser(given.replace("\0", ""))).resolve()
     if not workdir.is_dir():
         raise SageError(f"the workdir {workdir} is not a folder; make it, or name another")
-    if caller.own and not workdir.is_relative_to(caller.own.settings().workdir):
+    own = Path(caller.own.settings().workdir) if caller.own else caller.folder.resolve()
+    if caller.own and not workdir.is_relative_to(own):
         caller.check_grants(Rights("full"), "a workdir outside your own")
-    if in_git(workdir.parts):
-        caller.check_grants(Rights("full"), "a workdir under .git")
+    if runs_later(Path(os.path.relpath(workdir, own)).parts):
+        caller.check_grants(Rights("full"), "a workdir under .git or an agent CLI's settings")
     return str(workdir)
 
 

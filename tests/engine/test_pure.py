@@ -84,7 +84,7 @@ def test_edits_are_free_only_inside_the_workdir(tmp_path):
         return Rights(level).decide("edit", "", paths, tmp_path)
 
     assert edit("edit", "a/b.py", str(tmp_path / "c")) is True
-    for path in ("../x", "out/etc/x", ".git/hooks/pre-commit", "~/x", "a\0"):
+    for path in ("../x", "out/etc/x", ".git/hooks/x", "a/.Claude/settings.json", "~/x", "a\0"):
         assert edit("edit", "fine", path) is None
     assert [edit(level, "a") for level in ("read-only", "ask", "full")] == [False, None, True]
     assert edit("edit") is None
