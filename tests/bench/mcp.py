@@ -4,9 +4,9 @@ import json
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
 
 from tests.bench.figure import Figure, medians, ms, scratch, seconds
+from tests.support import wire
 
 EMPTY = """
 import anyio, mcp_types
@@ -27,57 +27,24 @@ AGENTS = 1000
 WORKERS = 32
 
 
-class Wire:
-    """A client of a few lines, so that the time is the server's."""
-
-    def __init__(self, server):
-        self.server = server
-        hello = {"protocolVersion": "2025-11-25", "capabilities": {}}
-        self.all("initialize", [hello | {"clientInfo": {"name": "bench", "version": "1"}}])
-        self.write(method="notifications/initialized")
-        self.all("tools/list", [{}])
-
-    def write(self, **message):
-        print(json.dumps({"jsonrpc": "2.0", **message}), file=self.server.stdin, flush=True)
-
-    def all(self, method, requests):
-        """Make the requests at once, as a model's parallel tool calls are."""
-        for number, params in enumerate(requests):
-            self.write(id=number, method=method, params=params)
-        return [json.loads(self.server.stdout.readline())["result"] for _ in requests]
-
-    def each(self, tool, calls):
-        results = self.all("tools/call", [{"name": tool, "arguments": each} for each in calls])
-        return [each["structuredContent"] for each in results]
-
-    def collect(self, tasks):
-        ended = self.each("wait", [{"tasks": tasks}])[0]["tasks"]
-        assert [each["status"] for each in ended] == ["done"] * len(tasks)
-
-
-@contextmanager
-def connected(sage, *args, program="sage-mcp"):
-    with sage.popen(*args, program=program) as server:
-        yield Wire(server)
-
-
 def figures():
     for measure in (start_up, round_trip, large_status, fan_out):
         with scratch() as sage:
             yield measure(sage)
 
 
+def collect(mcp, tasks):
+    ended = mcp.call("wait", tasks=tasks)["tasks"]
+    assert [each["status"] for each in ended] == ["done"] * len(tasks)
+
+
 def start_up(sage):
-    def start(*args, **options):
-        server = sage.popen(*args, **options)
-        Wire(server)
-        server.kill()
-        server.communicate()
+    def start(*command):
+        with wire.mcp(sage, command=command) as mcp:
+            mcp.request("tools/list", {})
 
     ours, empty = medians(
-        lambda: start(program="sage-mcp"),
-        lambda: start("-c", EMPTY, program=sys.executable),
-        rounds=11,
+        lambda: start("sage-mcp"), lambda: start(sys.executable, "-c", EMPTY), rounds=11
     )
     measured, baseline = f"{ms(ours)} ({ours / empty:.2f}x)", f"an empty server {ms(empty)}"
     return Figure(
@@ -89,9 +56,9 @@ def round_trip(sage):
     sage("create", "echo")
     sage("start", "echo")
     handler = ["bash", "-c", 'source "$0"; handle_message', sage.folder("echo") / "handler.sh"]
-    with connected(sage) as mcp:
+    with wire.mcp(sage) as mcp:
         ours, direct = medians(
-            lambda: mcp.collect([mcp.each("send", [{"agent": "echo", "text": "hi"}])[0]["id"]]),
+            lambda: collect(mcp, [mcp.call("send", agent="echo", text="hi")["id"]]),
             lambda: subprocess.run(handler, input=b"hi", capture_output=True, env=sage.env),
             rounds=200,
         )
@@ -106,9 +73,9 @@ def large_status(sage):
     sage("stop", "a")
     for number in range(1, AGENTS):
         shutil.copytree(sage.folder("a"), sage.folder(f"a{number}"))
-    with connected(sage) as mcp:
+    with wire.mcp(sage) as mcp:
         ours, reading = medians(
-            lambda: mcp.each("status", [{}]),
+            lambda: mcp.call("status"),
             lambda: [json.loads(each.read_bytes()) for each in sage.home.glob("*/*/runtime.json")],
         )
     name, baseline = f"MCP status of {AGENTS:,} agents", f"reading their settings {ms(reading)}"
@@ -121,9 +88,11 @@ def fan_out(sage):
     (sage.home / "tools/slow.sh").write_text("cat() { sleep 1; }\n")
 
     def run(count):
-        with connected(sage) as mcp:
+        with wire.mcp(sage) as mcp:
             calls = [{"runtime": "bash", "text": "go"}] * count
-            return seconds(lambda: mcp.collect([each["task"] for each in mcp.each("spawn", calls)]))
+            return seconds(
+                lambda: collect(mcp, [each["task"] for each in mcp.at_once("spawn", calls)])
+            )
 
     one, many = (sorted(run(count) for _ in range(3))[1] for count in (1, WORKERS))
     assert one > 1

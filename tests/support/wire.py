@@ -1,4 +1,4 @@
-"""The least client for each server: for tests in which the server is meant to die."""
+"""The least client for each server: for benchmarks, and tests in which the server must die."""
 
 import io
 import json
@@ -51,11 +51,19 @@ class Client:
             "structuredContent"
         ]
 
+    def at_once(self, tool, calls):
+        """Call an MCP tool many times, as a model's parallel calls do. Any may answer first."""
+        for arguments in calls:
+            self._id += 1
+            self.notify("tools/call", {"name": tool, "arguments": arguments}, id=self._id)
+        return [self.receive()["result"]["structuredContent"] for _ in calls]
+
 
 @contextmanager
-def _serving(sage, program, env, hello, ready):
+def _serving(sage, command, env, hello, ready):
+    program, *args = command
     process = sage.popen(
-        program=program, env=env, encoding=None, bufsize=0, stderr=subprocess.DEVNULL
+        *args, program=program, env=env, encoding=None, bufsize=0, stderr=subprocess.DEVNULL
     )
     process.stdout = io.BufferedReader(process.stdout)
     with process:
@@ -71,12 +79,12 @@ def _serving(sage, program, env, hello, ready):
             process.kill()
 
 
-def mcp(sage, env=None):
+def mcp(sage, env=None, command=("sage-mcp",)):
     hello = {"protocolVersion": "2025-06-18", "clientInfo": {"name": "wire", "version": "1"}}
-    return _serving(sage, "sage-mcp", env, hello, "notifications/initialized")
+    return _serving(sage, command, env, hello, "notifications/initialized")
 
 
 def lsp(sage, env=None):
     return _serving(
-        sage, "sage-lsp", env, {"processId": None, "rootUri": sage.cwd.as_uri()}, "initialized"
+        sage, ["sage-lsp"], env, {"processId": None, "rootUri": sage.cwd.as_uri()}, "initialized"
     )
