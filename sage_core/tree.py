@@ -11,8 +11,8 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
-TYPE_CHECKING = False  # not typing's: the keeper stays in memory, so it imports little
 if TYPE_CHECKING:
     import psutil
 
@@ -81,13 +81,14 @@ def end(mark: str | None, keeper: int | None = None) -> None:
         time.sleep(0.01)
 
 
-def kill_runner(pid: int, folder: str) -> None:
-    """Kill a runner that no longer answers, if that pid is still that agent's runner."""
+def kill_runner(pid: int, lock: str) -> None:
+    """Kill a runner that no longer answers, if that pid is still the runner with this lock."""
     import psutil
 
     with suppress(psutil.Error):
         process = psutil.Process(pid)
-        if _is_runner(command := process.cmdline()) and folder in command:
+        held = (file.path for file in process.open_files())
+        if _is_runner(process.cmdline()) and os.path.realpath(lock) in held:
             process.kill()
 
 

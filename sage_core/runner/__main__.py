@@ -1,24 +1,50 @@
-"""`python -m sage_core.runner FOLDER LOCK`: an agent's runner, under its keeper.
+"""`python -m sage_core.runner HOME LINE`: the launcher, which forks a keeper and a runner for
+each agent that is named on the socket LINE, and leaves when the door hangs up.
 
-The keeper outlives the runner just long enough to end its processes. It holds `run/keeper`
-until then, and the next runner waits for that.
+The keeper outlives its runner just long enough to end the runner's processes. It holds
+`run/keeper` until then, and the next runner waits for that.
 """
 
 import fcntl
 import gc
 import os
 import signal
+import socket
 import sys
+from pathlib import Path
+
+import anyio
 
 from sage_core import tree
+from sage_core.runner.serve import serve
+from sage_core.store import runners
+from sage_core.store.home import Folder, Home
+from sage_core.store.launcher import NAME_BYTES
 
 
-def main(folder: str, lock: int) -> None:
+def main(home: Home, line: socket.socket) -> None:
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)  # what the door ignored, turns would ignore too
+    anyio.run(anyio.sleep, 0)  # which imports the event loop, once for all
+    gc.freeze()  # so that collections leave the shared pages alone
+    while (order := socket.recv_fds(line, NAME_BYTES, 2))[0]:
+        name, (lock, log) = order[0].decode().strip(), order[1]
+        if not os.fork():
+            line.close()
+            os.setsid()
+            os.dup2(log, 1)
+            os.dup2(log, 2)
+            os.close(log)
+            _keep(Folder(home, name), lock)
+            return
+        os.close(lock)
+        os.close(log)
+
+
+def _keep(folder: Folder, lock: int) -> None:
     os.set_inheritable(lock, False)
     os.ftruncate(lock, 0)
-    keeping = os.open(f"{folder}/run/keeper", os.O_RDWR | os.O_CREAT, 0o600)
+    keeping = os.open(folder / "run/keeper", os.O_RDWR | os.O_CREAT, 0o600)
     fcntl.flock(keeping, fcntl.LOCK_EX)
     keeper = os.getpid()
 
@@ -30,18 +56,10 @@ def main(folder: str, lock: int) -> None:
     is_keeper = tree.keep(become_keeper)
     os.close(keeping)
     if not is_keeper:
-        gc.disable()  # nothing that an import makes is garbage
-        from sage_core.runner.serve import serve
-
-        gc.freeze()
-        gc.enable()
         serve(folder, lock, keeper)
-    elif os.path.exists(f"{folder}/run/current"):
-        from sage_core.store import runners
-        from sage_core.store.home import Folder
-
-        runners.tend(Folder.at(folder))
+    elif folder.has("run/current"):
+        runners.tend(folder)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    main(Home(Path(sys.argv[1])), socket.socket(fileno=int(sys.argv[2])))

@@ -19,8 +19,18 @@ _SETTLING = 0.2
 """Seconds between looks at a file that is still being dropped."""
 
 
-def serve(path: str, lock: int, keeper: int) -> None:
-    folder = Folder.at(path)
+def _version() -> tuple[int, int] | None:
+    """Changes when sage is upgraded, after which this process would mix two releases."""
+    with suppress(OSError):
+        stat = os.stat(__file__)
+        return stat.st_ino, stat.st_mtime_ns
+    return None
+
+
+_LOADED = _version()
+
+
+def serve(folder: Folder, lock: int, keeper: int) -> None:
     with suppress(OSError):
         os.write(lock, b"%d\n" % os.getpid())
     with bell.Bell(folder.home, "runner", agents=[folder.name]) as orders:
@@ -35,7 +45,6 @@ class Runner:
         self._post = post
         self._folder = post.folder
         self._queue = inbox.Queue(post.folder)
-        self._version = _version()
         self._complaint = ""
 
     async def run(self) -> None:
@@ -46,7 +55,7 @@ class Runner:
                 await anyio.to_thread.run_sync(control.finish_restart, folder)
             config = self._config() if inbox.entries(folder) else None
             with folder.lock():
-                upgraded, held = _version() != self._version, self._is_held()
+                upgraded, held = _version() != _LOADED, self._is_held()
                 task = self._queue.first() if config and not (upgraded or held) else None
                 busy = bool(task) or runners.has_work(folder)
                 kept_up = folder.has(runners.KEPT_UP)
@@ -110,11 +119,3 @@ class Runner:
         if successor:
             runners.wake(self._folder)
         bell.ring(self._folder, "state")
-
-
-def _version() -> tuple[int, int] | None:
-    """Changes when sage is upgraded, after which this process would mix two releases."""
-    with suppress(OSError):
-        stat = os.stat(__file__)
-        return stat.st_ino, stat.st_mtime_ns
-    return None

@@ -125,8 +125,8 @@ def _until(folder: Folder, obeyed: Callable[[], bool], patience: float = _PATIEN
                 if time.monotonic() > deadline:
                     if killed:
                         raise SageError(f"{folder.name} does not answer; see {folder.log}")
-                    pid = files.read_text(folder / "run/runner").strip()
-                    tree.kill_runner(int(pid or 0), str(folder.path))
+                    lock = f"{folder.base}/run/runner"
+                    tree.kill_runner(int(files.read_text(lock).strip() or 0), lock)
                     deadline, killed = time.monotonic() + patience, True
             news.wait_blocking()
             runners.tend(folder)

@@ -117,10 +117,6 @@ class Folder:
         self.base = f"{home.agents}/{name}"
         """Its path as text, for loops over all agents: making a `Path` costs more than a stat."""
 
-    @classmethod
-    def at(cls, path: str) -> "Folder":
-        return cls(Home(Path(path).parents[1]), Path(path).name)
-
     def __truediv__(self, name: str) -> Path:
         return _path(f"{self.base}/{name}")
 

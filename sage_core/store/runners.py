@@ -1,10 +1,8 @@
 """Starting an agent's runner when there is work for it."""
 
-import os
-import sys
 from contextlib import suppress
 
-from sage_core import files, tree
+from sage_core import files
 from sage_core.errors import SageError
 from sage_core.store import bell, inbox, lifecycle
 from sage_core.store.home import Folder, Home
@@ -25,25 +23,11 @@ def wake(folder: Folder) -> None:
     if folder.has_runner():
         bell.ring(folder, "runner")
         return
-    import subprocess
+    from sage_core.store.launcher import launch
 
     lifecycle.recover(folder)
-    env = {k: v for k, v in os.environ.items() if k not in (tree.MARK, "SAGE_AGENT_NAME")}
-    folder.log.parent.mkdir(exist_ok=True)
-    with files.locked(folder / "run/runner") as lock, open(folder.log, "ab") as log:
-        runner = [sys.executable, "-P", "-m", tree.RUNNER, folder.base]
-        # The shell leaves at once, so the runner is no child of the door that woke it.
-        subprocess.run(
-            ["/bin/sh", "-c", '"$@" &', "sh", *runner, str(lock)],
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            cwd="/",
-            env=env,
-            pass_fds=[lock],
-            start_new_session=True,
-            check=True,
-        )
+    with files.locked(folder / "run/runner") as lock:
+        launch(folder, lock)
 
 
 def release(folder: Folder) -> None:

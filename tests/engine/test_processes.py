@@ -1,10 +1,18 @@
 """Whatever ends a task ends all its processes, and no others."""
 
+import os
 import shutil
 import subprocess
+from contextlib import suppress
 
+import psutil
 import pytest
 
+from sage_core import dispatch
+from sage_core.caller import Caller
+from sage_core.store import control, launcher
+from sage_core.store.home import Home
+from sage_core.store.task import Task
 from tests.support.sage import until
 
 STUBBORN = """
@@ -16,6 +24,11 @@ echo partial
 gate go
 """
 ORPHAN = '(env -i PATH="$PATH" setsid sleep 600 &)\n'
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != "zombie"
 
 
 def start_stubborn(sage, stage, orphan=ORPHAN):
@@ -71,7 +84,7 @@ def test_the_next_command_cleans_up_when_the_keeper_dies_too(sage, stage):
     runner = stage.runner("w")
     runner.parent().kill()
     runner.kill()
-    until(lambda: not runner.is_running() or runner.status() == "zombie")
+    until(lambda: not is_alive(runner))
     assert sage.agent("w")["state"] == "idle"
     assert not stage.sleepers()
     assert sage.finish(task)["status"] == "interrupted"
@@ -99,6 +112,31 @@ def test_another_agents_runner_is_no_part_of_the_tree(sage, stage):
     assert sage.finish((sage.cwd / "sent").read_text().strip())["output"] == "survived\n"
 
 
+@pytest.mark.parametrize("kill", [False, True])
+def test_runners_that_are_wanted_together_share_a_launcher_and_outlive_it(sage, monkeypatch, kill):
+    monkeypatch.setattr(os, "environ", sage.env)
+    monkeypatch.setattr(launcher, "_LINGER", 600)
+    monkeypatch.setattr(launcher, "_lines", {})
+    caller = Caller(Home.open(sage.home), sage.cwd)
+
+    def launcher_of(name):
+        sage("create", name)
+        task = dispatch.call(caller, "send", {"agent": name, "text": name})["id"]
+        assert sage.finish(task)["output"] == name
+        return psutil.Process(int((sage.folder(name) / "run/runner").read_text())).parent().parent()
+
+    first = launcher_of("a")
+    if kill:
+        first.kill()
+        until(lambda: not is_alive(first))
+    last = launcher_of("b")
+    assert (first == last) != kill
+    for key, line in list(launcher._lines.items()):
+        launcher._hang_up(key, line)
+    until(lambda: not is_alive(last))
+    assert all(caller.home.folder(name).has_runner() for name in "ab")
+
+
 def test_a_reused_pid_is_neither_believed_nor_signalled(sage):
     sage("create", "w")
     sage.ask("w", "x")
@@ -112,10 +150,6 @@ def test_a_reused_pid_is_neither_believed_nor_signalled(sage):
 
 
 def test_a_runner_that_no_longer_answers_is_killed(sage, stage, monkeypatch):
-    from sage_core.store import control
-    from sage_core.store.home import Home
-    from sage_core.store.task import Task
-
     task = start_stubborn(sage, stage)
     stage.runner("w").suspend()
     monkeypatch.setattr(control, "_PATIENCE", 3)

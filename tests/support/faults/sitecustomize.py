@@ -17,13 +17,15 @@ import sys
 
 ROLE, STEP, KIND, TALLY = os.environ["FAULT"].split(" ", 3)
 HOME = os.environ["SAGE_HOME"]
-STARTED_AS = os.getpid()
 real = {
     name: getattr(os, name)
     for name in ("open", "write", "pwrite", "rename", "unlink", "mkdir", "fsync")
 }
 paths = {}
 stuck = False
+forebears = [os.getpid()]
+"""The launcher, the keeper and the runner, as far as this process."""
+os.register_at_fork(after_in_child=lambda: forebears.append(os.getpid()))
 
 
 def step(path, needs_space=True, tear=None):
@@ -36,8 +38,8 @@ def step(path, needs_space=True, tear=None):
     if due and KIND in ("kill", "massacre"):
         if tear:
             tear()
-        if KIND == "massacre" and os.getppid() == STARTED_AS:
-            os.kill(STARTED_AS, signal.SIGKILL)
+        if KIND == "massacre" and forebears[1:2] == [os.getppid()]:
+            os.kill(os.getppid(), signal.SIGKILL)
         os.kill(os.getpid(), signal.SIGKILL)
     stuck |= due and KIND == "stuck"
     if (due or stuck) and needs_space:
