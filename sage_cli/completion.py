@@ -25,7 +25,7 @@ def answer(commands: list[Command]) -> None:
         for word in command.words:
             subparser.add_argument(word.strip("[]."), nargs="*" if "..." in word else "?")
         for action in subparser._actions:
-            if action.dest in _CHOICES:
+            if action.dest in _CHOICES and not action.choices:
                 action.completer = partial(_complete, action.dest)  # type: ignore[attr-defined]
     argcomplete.autocomplete(parser, always_complete_options=False)
 

@@ -53,7 +53,9 @@ def cut(path: Path, is_first: Callable[[Event], bool]) -> Event | None:
     with _locked(path) as descriptor:
         for offset, _, events in _newest_first(descriptor, os.fstat(descriptor).st_size):
             if found := next(filter(is_first, events), None):
-                os.ftruncate(descriptor, offset)
+                before = reversed(events[events.index(found) + 1 :])  # in the same record
+                kept = os.pwrite(descriptor, b"".join(map(_encode, before)), offset)
+                os.ftruncate(descriptor, offset + kept)
                 return found
     return None
 

@@ -198,7 +198,7 @@ def test_doctor_says_what_to_do(sage):
 def test_every_command_has_examples_that_parse(command):
     examples = [line for line in command.run.__doc__.splitlines() if f"sage {command.name}" in line]
     assert examples
-    for example in examples if command.name != "chat" else ():
+    for example in examples:
         typed = re.split(r' [|>] |\)"$', example.partition(f"sage {command.name}")[2])[0]
         assert Invocation(command, shlex.split(typed)).options.json == ("--json" in typed)
 

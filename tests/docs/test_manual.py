@@ -38,7 +38,7 @@ def test_every_sage_command_in_the_manual_parses():
     examples = re.findall(r"(?:^|&& |\| )sage (\w+)(.*?)(?= &&| \| |$)", text, re.MULTILINE)
     assert len(examples) > 20
     for name, rest in examples:
-        assert name == "chat" or Invocation(known[name], shlex.split(rest, comments=True)).options
+        assert Invocation(known[name], shlex.split(rest, comments=True)).options
 
 
 @each_page
