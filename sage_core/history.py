@@ -84,6 +84,12 @@ def read(path: Path, cursor: str | None, limit: int, room: int = PAGE_BYTES) -> 
         return Page(events[::-1], cursor_at(descriptor, offset), bool(cursor))
 
 
+def latest_first(path: Path) -> Iterator[Event]:
+    with opened(path) as descriptor:
+        for _, _, events in _newest_first(descriptor, os.fstat(descriptor).st_size):
+            yield from events
+
+
 def backwards(descriptor: int, end: int | None = None) -> Iterator[tuple[int, bytes]]:
     """Each line and its offset, from the last. The first given is what follows the last `\\n`."""
     position = os.fstat(descriptor).st_size if end is None else end

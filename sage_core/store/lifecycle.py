@@ -2,9 +2,10 @@
 
 import os
 from contextlib import suppress
+from itertools import takewhile
 
 from sage_core import files
-from sage_core.events import Json, event
+from sage_core.events import Event, Json, event
 from sage_core.store import bell, inbox, trace
 from sage_core.store.home import Folder
 from sage_core.store.task import FINAL, Status, Task, now
@@ -92,15 +93,13 @@ def observe(task: Task) -> Status:
 
 
 def output_so_far(task: Task) -> str:
-    """An unfinished task's output, from the end of the history."""
-    from sage_core import history
-    from sage_core.answer import Answer
+    """The output of an unfinished task's present attempt, from the end of the history."""
+    from sage_core import answer, history
 
-    answer = Answer()
-    for each in history.read(task.folder.history, None, limit=1000).events:
-        if each.get("task") == task.id:
-            answer.feed(each)
-    return answer.text
+    def is_own(each: Event) -> bool:
+        return each.get("task") == task.id and each["payload"].get("status") != "running"
+
+    return answer.from_the_end(takewhile(is_own, history.latest_first(task.folder.history)))
 
 
 def _commit(task: Task, status: Status, output: str, error: str | None) -> None:

@@ -79,6 +79,19 @@ def test_a_dead_runner_leaves_its_task_interrupted_and_the_queue_goes_on(sage, s
     assert sage.finish(task).items() >= {"status": "done", "attempt": 2}.items()
 
 
+def test_the_output_so_far_is_whole_and_of_this_attempt_alone(sage, stage):
+    stage.bash("w", "[ -e at-first ] && gate second; seq 500000; gate first")
+    task, whole = sage.send("w", "x"), "".join(f"{n + 1}\n" for n in range(500_000))
+    until(lambda: len(sage.said("w")) == len(whole))
+    stage.reached("first")
+    assert sage("result", task)["output"] == whole
+    stage.runner("w").kill()
+    assert sage.finish(task)["output"] == whole
+    sage("retry", task)
+    stage.reached("second")
+    assert sage("result", task)["output"] == ""
+
+
 def test_the_next_command_cleans_up_when_the_keeper_dies_too(sage, stage):
     task = start_stubborn(sage, stage, orphan="")
     runner = stage.runner("w")

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from sage_core import config, text
+from sage_core import answer, config, events, text
 from sage_core.errors import ResumeLost, SageError, Unavailable
 from sage_core.permissions import Rights
 from sage_core.runner.steps import Facts, next_step
@@ -88,6 +88,22 @@ def test_edits_are_free_only_inside_the_workdir(tmp_path):
         assert edit("edit", "fine", path) is None
     assert [edit(level, "a") for level in ("read-only", "ask", "full")] == [False, None, True]
     assert edit("edit") is None
+
+
+@given(
+    st.lists(
+        st.builds(
+            events.event,
+            st.sampled_from(["token", "thinking", "message_complete", "tool_call", "turn"]),
+            text=st.sampled_from(["", "a", "bc", None, 1]),
+        )
+    )
+)
+def test_an_output_is_the_same_from_either_end(history):
+    forwards = answer.Answer()
+    for event in history:
+        forwards.feed(event)
+    assert answer.from_the_end(reversed(history)) == forwards.text
 
 
 def test_a_task_finishes_only_when_nothing_is_outstanding():
