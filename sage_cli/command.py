@@ -45,6 +45,7 @@ class Command(NamedTuple):
     verb: str | None
     words: list[str]
     flags: tuple[Flag, ...]
+    has_json: bool
 
     @property
     def summary(self) -> str:
@@ -72,18 +73,19 @@ class Command(NamedTuple):
                 )
         for each in self.flags:
             parser.add_argument(*each.names, **each.options)
-        parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
+        if self.has_json:
+            parser.add_argument("--json", action="store_true", help="Print the result as JSON.")
 
 
 def command(
-    words: str = "", *flags: Flag, verb: str | None = None
+    words: str = "", *flags: Flag, verb: str | None = None, has_json: bool = True
 ) -> Callable[[Callable[["Invocation"], int | None]], Command]:
     """Make a function a command. Its docstring is the summary, and then the examples.
 
     `words` names what is typed without a flag, as in `agent [text...]`. A word that is named
     after an argument of the verb fills that argument.
     """
-    return lambda run: Command(run.__name__, run, verb, words.split(), flags)
+    return lambda run: Command(run.__name__, run, verb, words.split(), flags, has_json)
 
 
 class Invocation:

@@ -200,7 +200,8 @@ def test_every_command_has_examples_that_parse(command):
     assert examples
     for example in examples:
         typed = re.split(r' [|>] |\)"$', example.partition(f"sage {command.name}")[2])[0]
-        assert Invocation(command, shlex.split(typed)).options.json == ("--json" in typed)
+        options = Invocation(command, shlex.split(typed)).options
+        assert vars(options).get("json", False) == ("--json" in typed)
 
 
 def test_completion_in_bash(sage):

@@ -89,6 +89,13 @@ def test_an_agents_history_reads_and_grows_after_it_was_saved_again(way, tmp_pat
 
 
 @pytest.mark.parametrize("way", SAVED)
+def test_undoing_a_request_keeps_all_before_it(way, tmp_path):
+    (path := tmp_path / "history.jsonl").write_bytes(SAVED[way](EVENTS))
+    assert history.cut(path, lambda each: each["type"] == "message") == EVENTS[-1]
+    assert history.read(path, history.START, 99).events == EVENTS[:-1]
+
+
+@pytest.mark.parametrize("way", SAVED)
 def test_a_cut_between_turns_keeps_the_earlier_ones_or_is_refused(way, tmp_path):
     folder = Folder(Home(tmp_path), "a")
     folder.history.parent.mkdir(parents=True)
