@@ -221,6 +221,13 @@ def _enrol(task: Task, message: Json) -> None:
     bell.ring(folder, "state")
 
 
+def check_rejected(folder: Folder, since: float) -> None:
+    """Tell of a file that was rejected after a time, and still lies there."""
+    for reason in folder.inbox.glob("rejected/*.reason"):
+        if reason.stat().st_mtime > since and os.path.lexists(reason.with_suffix("")):
+            raise SageError(f"in {reason.parent}, {files.read_text(reason).strip()}")
+
+
 def _reject(folder: Folder, path: Path, reason: str) -> None:
     rejected = folder.inbox / "rejected"
     rejected.mkdir(exist_ok=True)

@@ -76,8 +76,12 @@ async def _work_of(folder: Folder) -> list[Task]:
             if len(inbox.entries(folder)) == len(queued):
                 break
         await anyio.sleep(0.1)
-    work = [task for task in (current, *queued) if task]
-    return work or [task for task in [Task.ended_last(folder)] if task]
+    if work := [task for task in (current, *queued) if task]:
+        return work
+    last = Task.ended_last(folder)
+    # An older task's output must not pass for the answer to a file that could not be read.
+    inbox.check_rejected(folder, since=last.file("result").stat().st_mtime if last else 0)
+    return [last] if last else []
 
 
 def _unfinished(tasks: list[Task]) -> list[Task]:

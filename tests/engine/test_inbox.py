@@ -83,6 +83,17 @@ def test_a_broken_file_is_set_aside_with_the_reason_and_the_queue_goes_on(sage):
         assert reason in (rejected / f"{name}.reason").read_text()
 
 
+def test_an_older_output_does_not_pass_for_the_answer_to_a_rejected_file(sage):
+    sage("create", "w")
+    sage.ask("w", "older")
+    drop(sage, "m.json", '{"txet": "newer"}')
+    refused = sage.run("wait", "w", code=1)
+    assert "m.json was not sent: the message has no text" in refused.stderr
+    assert not refused.stdout
+    (sage.folder("w") / "inbox/rejected/m.json").unlink()
+    assert sage.run("wait", "w").stdout == "older\n"
+
+
 def test_a_file_that_is_being_written_is_waited_for(sage):
     sage("create", "w")
     sage("start", "w")
