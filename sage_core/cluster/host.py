@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 
 import anyio
 
-from sage_core import catalog, files, perform, relay, tree
+from sage_core import catalog, files, perform, relay, scratch, tree
 from sage_core.cluster import mirror
 from sage_core.cluster.peer import Peer
 from sage_core.events import Event, Json
@@ -27,14 +27,16 @@ def main(link: socket.socket, store: Path, agent: str) -> None:
     os.setsid()  # Ctrl-C is for the worker, which then hangs up
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_DFL)  # what the worker ignored, turns would ignore too
-    home, keeper = Home(store), os.getpid()
+    home, keeper, mark = Home(store), os.getpid(), os.urandom(12).hex()
     folder = mirror.folder_of(home, agent)
     folder.mkdir(parents=True, exist_ok=True)
     files.acquire(folder / "lock")  # the keeper's copy makes the next turn wait for a clean end
-    if not tree.keep():
+    if tree.keep():
+        scratch.sweep(mark)
+    else:
         with open(folder / "log", "wb") as stderr, open(folder / "log", "rb") as log:
             os.dup2(stderr.fileno(), 2)
-            anyio.run(Host(link, home, folder, keeper, log).serve)
+            anyio.run(Host(link, home, folder, keeper, mark, log).serve)
 
 
 class Host:
@@ -43,14 +45,14 @@ class Host:
     _mirror: mirror.Mirror
 
     def __init__(
-        self, link: socket.socket, home: Home, folder: Path, keeper: int, log: BinaryIO
+        self, link: socket.socket, home: Home, folder: Path, keeper: int, mark: str, log: BinaryIO
     ) -> None:
         self._link = link
         self._log = log
         self._home = home
         self._folder = folder
         self._keeper = keeper
-        self._mark = os.urandom(12).hex()
+        self._mark = mark
         self._peer = Peer(self._send, "the runner was lost")
         self._running, self._using_git = anyio.Lock(), anyio.Lock()
         self._root_at_origin = ""
@@ -100,7 +102,7 @@ class Host:
                 if assignment.settings.worktree and not (self._folder / "set-up").exists():
                     await perform.set_up(home, config, site.workdir)
                     (self._folder / "set-up").touch()
-                async with relay.serve(home.relay(assignment.agent), self.call):
+                async with relay.serve(home.relay(assignment.agent), self.call, self._mark):
                     await perform.perform(runtime, assignment, site, self)
             finally:
                 with anyio.CancelScope(shield=True):
