@@ -1,14 +1,16 @@
 """Going back to an earlier turn, and going on from one as another agent."""
 
+import os
+import re
 import shutil
 from pathlib import Path
 from typing import Annotated
 
-from sage_core import events
+from sage_core import events, jsonl
 from sage_core import history as log
 from sage_core.caller import Caller
 from sage_core.errors import SageError, UsageError
-from sage_core.events import Json
+from sage_core.events import Event, Json
 from sage_core.git import checkpoints, repo, snapshots
 from sage_core.permissions import Rights
 from sage_core.store import bell, lifecycle, roster, timeline, trace, views
@@ -54,7 +56,10 @@ def rewind(
             if not dropped:
                 raise SageError(f"{agent} has nothing after turn {to}; choose an earlier one")
             restored = _go_back(caller, folder, _files_before(dropped) if files else None)
+            moves = _moves_after(folder, size)
             timeline.copy(folder.history, folder.history, size)
+            if moves:
+                log.append(folder.history, moves)
     text = "undone" if undo else f"to turn {to}"
     trace.record(caller.home, "rewind", {"from": caller.name, "agent": agent, "text": text})
     bell.ring(folder, "events", "state")
@@ -78,6 +83,7 @@ def fork(
     if runtime and runtime != settings.runtime:
         settings = settings._replace(runtime=runtime, model=None, args=[], options={})
     size, dropped = timeline.after(folder, to)
+    moves = _moves_after(folder, size)
     own = settings.workdir == str(folder / "workspace")
     source, checkpoint = ("", None) if own else _starting_point(folder, settings, dropped)
 
@@ -93,8 +99,9 @@ def fork(
     wanted = settings._replace(workdir=source, model=model or settings.model)
     new = establish(caller, name, wanted, furnish, isolated=bool(checkpoint), checkpoint=checkpoint)
     if (workdir := new.settings().workdir) != settings.workdir:  # it remembers the old paths
-        moved = _MOVED.format(old=settings.workdir, new=workdir)
-        log.append(new.history, [events.message(moved, "system")])
+        moves.append(events.message(_MOVED.format(old=settings.workdir, new=workdir), "system"))
+    if moves:
+        log.append(new.history, moves)
     if checkpoint:
         checkpoints.share(Path(source), agent, name)
     entry = {"from": caller.name, "agent": name, "text": f"from {agent}, on {settings.runtime}"}
@@ -121,6 +128,17 @@ def _go_back(caller: Caller, folder: Folder, checkpoint: str | None, prefix: str
     timeline.keep(folder, present, prefix)
     source = repo.find(Path(settings.worktree["source"])) if settings.worktree else None
     return {"files": checkpoints.restore(workdir, checkpoint, present, source), "before": present}
+
+
+def _moves_after(folder: Folder, size: int | None) -> list[Event]:
+    """The notes of earlier forks that a cut would drop, though the turns before it need them."""
+    if not size:
+        return []
+    pattern = re.compile(_MOVED.partition("{")[0].encode())
+    with log.opened(folder.history) as descriptor:
+        found = jsonl.search(descriptor, size, os.fstat(descriptor).st_size, pattern)
+        said = (each for _, batch in found for each in batch if each["type"] == "message")
+        return [each for each in said if each.get("source") == "system"]
 
 
 def _files_before(turn: timeline.Turn) -> str:

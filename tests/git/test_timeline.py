@@ -111,6 +111,7 @@ def test_a_fork_has_the_memory_and_files_of_its_turn(sage, project, flags, to_me
     assert sage("merge", "f")["files"] == to_merge
     sage("rewind", "f", "--to", 1, "--files")
     assert fork.read("n") == "1\n"
+    assert f"from {original.root} to {fork.root}" in sage.history("f")[-1]["payload"]["text"]
 
 
 def test_a_fork_from_anothers_worktree_merges_only_its_own_changes_into_that(sage, project):
