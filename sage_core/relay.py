@@ -23,7 +23,7 @@ _HUNG_UP = (anyio.EndOfStream, anyio.IncompleteRead, anyio.BrokenResourceError)
 
 @asynccontextmanager
 async def serve(
-    link: Path, call: Callable[[str, Json], Awaitable[Json]], mark: str = ""
+    link: Path, call: Callable[[str, Json], Awaitable[Json]], mark: str
 ) -> AsyncIterator[None]:
     """Answer calls at `link`, a symlink, since a socket's own path must be short."""
 
