@@ -14,6 +14,8 @@ from sage_core.text import preview, printable
 _TELLING = ("command", "cmd", "file_path", "path", "pattern", "query", "url", "text")
 _FLOWING = ("token", "thinking")
 _STEPS = ("tool_call", "tool_result", "approval")
+_UNSEEN = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+"""Control characters, and those that reorder the text around them."""
 _STYLES = {
     "message": "1",
     "steer": "1;35",
@@ -96,7 +98,7 @@ def piece(event: Event, workdir: str | None = None) -> Piece | None:
             start = preview(_from(workdir, text[:2000]), 100) or "(no output)"
             return Piece(kind, start, text, field("id"), status)
         case "approval":
-            return Piece(kind, field("command"), "", field("id"), field("answer") or "waiting")
+            return Piece(kind, asked(payload), "", field("id"), field("answer") or "waiting")
         case "task" if payload.get("status") not in (None, "running"):
             status = "restarted" if payload["status"] == "queued" else field("status")
             why = field("error") or status
@@ -132,11 +134,17 @@ def call_summary(payload: Json, workdir: str | None = None) -> str:
     return preview(_from(workdir, f"{payload.get('name', 'tool')} {arguments}"), 120)
 
 
+def asked(request: Json) -> str:
+    """What a request is for. A person vouches for all of it, so no character is left out."""
+    text = str(request.get("command") or "")
+    return re.sub(_UNSEEN, lambda found: ascii(found[0])[1:-1], text)
+
+
 def paint(text: str, style: str | None) -> str:
     return f"\x1b[{style}m{text}\x1b[0m" if style and text else text
 
 
-def code(text: str) -> str:
+def _code(text: str) -> str:
     """A line as inline code, which Markdown shows as it is."""
     ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     return f"`{text}`" if ticks == "`" else f"{ticks} {text} {ticks}"
@@ -198,6 +206,7 @@ class Markdown:
         self._last: str | None = None  # the kind of the piece before
         self._line = ""  # the start of the line that is not yet ended
         self._fence = ""  # what ends the code block that the model has left open
+        self._resumed = ""  # the same, for a block that a steer has cut in two
 
     def feed(self, events: Iterable[Event]) -> str:
         return "".join(map(self._show, pieces(events, self._workdir)))
@@ -207,17 +216,22 @@ class Markdown:
         if kind == last and shown.flows:
             return self._flow(shown)
         if kind == "end":
-            self._last = last if last in _STEPS else last and kind
+            self._last, self._resumed = last if last in _STEPS else last and kind, ""
             return self._close()
         text = _block(shown)
         if not text.strip() or kind == last == "progress":
             return ""
         gap = "\n" if last and not (last in _STEPS and kind in _STEPS) else ""
+        fence = self._resumed or self._fence
         lead, self._last = self._close() + gap, kind
-        if shown.flows:
-            quote = "> " if kind == "thinking" else ""
-            return lead + quote + self._flow(shown._replace(text=text.lstrip("\n")))
-        return f"{lead}{text}\n"
+        self._resumed = fence if kind == "steer" else ""
+        if not shown.flows:
+            return f"{lead}{text}\n"
+        if kind == "thinking":
+            lead += "> "
+        elif fence and last == "steer":
+            lead, self._fence = f"{lead}{fence}\n", fence
+        return lead + self._flow(shown._replace(text=text.lstrip("\n")))
 
     def _flow(self, shown: Piece) -> str:
         if shown.kind == "thinking":
@@ -230,7 +244,7 @@ class Markdown:
         return shown.text
 
     def _note_fence(self, line: str) -> None:
-        if self._fence and line.strip().startswith(self._fence.strip()):
+        if self._fence and re.fullmatch(rf"\s*{self._fence.strip()}+\s*", line):
             self._fence = ""
         elif not self._fence and (found := re.match(r" *(`{3,}(?!.*`)|~{3,})", line)):
             self._fence = found[0]
@@ -255,15 +269,16 @@ def _block(shown: Piece) -> str:
             return "\n\n".join([heading, *quotes])
         case "tool_call":
             name, _, argument = text.partition(" ")
-            return f"- **{name}** {code(argument)}" if argument else f"- **{name}**"
+            return f"- **{name}** {_code(argument)}" if argument else f"- **{name}**"
         case "tool_result":
-            return f"  ✗ {code(text)}" if shown.status else f"  ↳ {code(preview(text, 48))}"
+            return f"  ✗ {_code(text)}" if shown.status else f"  ↳ {_code(preview(text, 48))}"
         case "approval" if shown.status == "waiting":
-            return f"  ? needs approval: {code(preview(text, 200))}"
+            return f"  ? needs approval: {_code(preview(text, 200))}"
         case "approval":
-            return f"  {_sign(shown)} {shown.status}: {code(preview(text, 200))}"
+            return f"  {_sign(shown)} {shown.status}: {_code(preview(text, 200))}"
         case "task" | "verify" | "error":
-            return f"{_sign(shown)} {_shortened(text)}"
+            first, _, rest = _shortened(text).partition("\n")
+            return f"{_sign(shown)} {first}" + (f"\n{_quoted(rest)}" if rest else "")
     return text
 
 

@@ -51,10 +51,22 @@ def test_a_conversation_as_markdown():
         ("````\n```\n", "````\n"),
         ("- a\n  ```\n  x", "\n  ```\n"),
         ("``` inline ```", "\n"),
+        ("```\n```py\n", "```\n"),
     ],
 )
 def test_a_code_block_left_open_does_not_swallow_the_rest(said, closing):
     assert markdown([events.token(said), DONE]) == f"{said}{closing}\n✓ done\n"
+
+
+def test_a_code_block_goes_on_after_a_steer():
+    steer = events.event("steer", text="Faster")
+    assert markdown(
+        [events.token("```py\na\n"), steer, steer, events.token("b\n```\nc"), DONE]
+    ) == ("```py\na\n```\n\n### » Faster\n\n### » Faster\n\n```\nb\n```\nc\n\n✓ done\n")
+
+
+def test_an_error_opens_no_code_block():
+    assert markdown([events.event("error", text="no\n```\nluck")]) == "✗ no\n> ```\n> luck\n"
 
 
 @given(LINES)
