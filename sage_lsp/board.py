@@ -6,12 +6,12 @@ from itertools import islice
 
 import anyio
 
-from sage_core import history, jsonl, render
+from sage_core import history, jsonl, permissions, render
 from sage_core.errors import SageError
 from sage_core.events import Json
 from sage_core.store import views
 from sage_core.store.home import Folder
-from sage_core.store.task import Task
+from sage_core.store.task import FINAL, Task
 from sage_lsp.window import Window
 
 _PAUSE = 0.1
@@ -26,6 +26,8 @@ class Board:
     def __init__(self, window: Window) -> None:
         self.agents: dict[str, Json] = {}
         """By name, parents before their children."""
+        self.subscribed = False
+        """Whether the editor is sent `sage/agents` on each change."""
         self._window = window
         self._stale: set[str] = set()
         self._touched = anyio.Event()
@@ -44,6 +46,11 @@ class Board:
             changed = self._changed
             yield self.agents
             await changed.wait()
+
+    async def subscribe(self) -> None:
+        await self.refresh()
+        self.subscribed = True
+        self._announce()
 
     async def keep_current(self) -> None:
         while True:
@@ -66,7 +73,12 @@ class Board:
                 self.agents = agents
                 self._changed.set()
                 self._changed = anyio.Event()
+                self._announce()
         return len(names)
+
+    def _announce(self) -> None:
+        if self.subscribed:
+            self._window.notify("sage/agents", {"agents": list(self.agents.values())})
 
     def _looked_at(self, names: set[str]) -> dict[str, Json]:
         caller = self._window.caller
@@ -76,6 +88,7 @@ class Board:
                 caller.check_sees(folder)
                 agent = views.agent(folder)
                 del agent["silent"]
+                agent["requests"] = list(map(_to_put, agent["requests"]))
                 agent["activity"] = agent["task"] and _activity(folder, agent)
                 agents[folder.name] = agent | {"last": self._last(folder, agent["task"])}
         if any(each["parent"] and each["parent"] not in agents for each in agents.values()):
@@ -106,9 +119,14 @@ def _line(agents: dict[str, Json], name: str) -> Iterator[str]:
 def _ended_last(folder: Folder) -> Json | None:
     if not (task := Task.ended_last(folder)):
         return None
-    status = task.status()
-    error = None if status == "done" else task.result().get("error")
-    return {"id": task.id, "status": status, "error": error}
+    view = views.task(task, brief=True)
+    last = {key: view[key] for key in ("id", "status", "error")}
+    return last | {"finished_at": view["finished_at"] or 0} if view["status"] in FINAL else None
+
+
+def _to_put(request: Json) -> Json:
+    plain = request["kind"] == "command" and permissions.parts(request["command"])
+    return request | {"command": render.asked(request), "always": bool(plain)}
 
 
 def _activity(folder: Folder, agent: Json) -> str | None:

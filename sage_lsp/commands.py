@@ -35,7 +35,6 @@ class Commands:
         self._board = board
         self._feeds = feeds
         self._documents = Documents(window, feeds)
-        self._announcing = False
 
     async def execute(self, params: types.ExecuteCommandParams) -> Json:
         try:
@@ -50,12 +49,6 @@ class Commands:
         except (SageError, OSError) as error:
             raise Refusal(explain(error), types.LSPErrorCodes.RequestFailed) from None
 
-    async def announce(self) -> None:
-        """Send `sage/agents` on each change, once the editor has asked for it."""
-        async for agents in self._board.states():
-            if self._announcing:
-                self._window.notify("sage/agents", {"agents": list(agents.values())})
-
     async def _run(self, name: str, arguments: Json) -> Json:
         window = self._window
         if name == "unsubscribe":  # not checked against the store, for the agent may be gone
@@ -69,6 +62,8 @@ class Commands:
             arguments["workdir"] = str(window.caller.folder)
         opening = name in ("create", "send") and arguments.pop("open", False)
         answer = await dispatch.call_async(window.caller, name, arguments)
+        if name in ("create", "fork"):  # whoever hears of an agent can count on its being listed
+            await self._board.refresh({answer["name"]})
         if opening:
             await self.open(agent=answer["name" if name == "create" else "agent"])
         if name == "merge" and window.wants("documents"):  # with no plugin, a result goes unseen
@@ -90,16 +85,14 @@ class Commands:
             self._feeds.add("editor", Feed(window.caller, agent, deliver, format, cursor, limit))
             bell.ring(window.caller.home.folder(agent), "events")  # for the batches after that one
         else:
-            await self._board.refresh()
-            window.notify("sage/agents", {"agents": list(self._board.agents.values())})
-            self._announcing = True
+            await self._board.subscribe()
         return {}
 
     def _unsubscribe(self, agent: object) -> Json:
         if agent:
             self._feeds.drop("editor", str(agent))
         else:
-            self._announcing = False
+            self._board.subscribed = False
         return {}
 
     async def open(

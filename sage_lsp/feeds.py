@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import islice
+from pathlib import Path
 from typing import Literal
 
 import anyio
 
-from sage_core import history, render
+from sage_core import history, jsonl, render
 from sage_core.caller import Caller
 from sage_core.errors import SageError
 from sage_core.events import Event, Json
@@ -17,6 +19,8 @@ Format = Literal["events", "markdown", "pieces"]
 TAIL = 200
 _BYTES_PER_EVENT = 4 << 10
 """With the limit on events, this bounds a batch, however long its runs of text are."""
+_RETRACED = 10_000
+"""The most events to look back over, for the start of the text that a cursor is in."""
 _PAUSE = 0.003
 """Seconds after each batch. The more agents are busy, the larger and cheaper their batches."""
 
@@ -44,6 +48,8 @@ class Feed:
         with suppress(SageError):  # an agent with damaged settings still has a transcript
             self._workdir = self._folder.settings().workdir
         self._markdown = render.Markdown(self._workdir)
+        if cursor and form == "markdown":  # to go on in the same line, quote or code block
+            self._markdown.feed(_leading_up_to(cursor, self._folder.history))
         self._begun = False
 
     def advance(self) -> bool:
@@ -68,6 +74,18 @@ class Feed:
         if self._form == "pieces":
             return [each._asdict() for each in render.pieces(events, self._workdir)]
         return events
+
+
+def _leading_up_to(cursor: str, path: Path) -> list[Event]:
+    """The events before a cursor, back to the message that they answer."""
+    events: list[Event] = []
+    with history.opened(path) as descriptor:
+        lines = history.backwards(descriptor, history.offset_of(descriptor, cursor) or 0)
+        for _, line in islice(lines, _RETRACED):
+            events += jsonl.parse(line)
+            if events and events[-1]["type"] == "message":
+                break
+    return events[::-1]
 
 
 class Feeds:

@@ -1,5 +1,7 @@
 """What the server shows unasked, through standard LSP: progress and requests for approval."""
 
+import time
+from collections import defaultdict
 from contextlib import suppress
 from itertools import count
 
@@ -15,7 +17,7 @@ from sage_lsp.window import Window
 
 def answers(request: Json) -> dict[str, Json]:
     """The ways to answer a request, each with its arguments for `approve`."""
-    always = {"Always allow": {"always": True}} if request["kind"] == "command" else {}
+    always = {"Always allow": {"always": True}} if request["always"] else {}
     ways = {"Allow": {}, **always, "Deny": {"allow": False}}
     return {title: {"request": request["id"], **way} for title, way in ways.items()}
 
@@ -28,19 +30,21 @@ class Progress:
         self._board = board
         self._tasks: dict[types.ProgressToken, str] = {}
         self._numbers = count(1)
+        self._opened = time.time()
 
     async def show(self) -> None:
-        ended = {name: agent["last"] for name, agent in self._board.agents.items()}
+        heard: dict[str, float] = defaultdict(lambda: self._opened)
         async with anyio.create_task_group() as group:
             async for agents in self._board.states():
                 for name, agent in agents.items():
+                    tasks = [agent["task"]]
                     # A quick task can begin and end between two looks.
-                    last = agent["last"] if agent["last"] != ended.get(name) else None
-                    for task in filter(None, (last and last["id"], agent["task"])):
-                        if task not in self._tasks.values():
+                    if (last := agent["last"]) and last["finished_at"] > heard[name]:
+                        tasks, heard[name] = [last["id"], *tasks], last["finished_at"]
+                    for task in tasks:
+                        if task and task not in self._tasks.values():
                             self._tasks[token := f"sage-{next(self._numbers)}"] = task
                             group.start_soon(self._follow, token, name)
-                ended = {name: agent["last"] for name, agent in agents.items()}
 
     async def cancel(self, params: types.WorkDoneProgressCancelParams) -> None:
         if task := self._tasks.get(params.token):

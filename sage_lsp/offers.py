@@ -4,11 +4,11 @@ An offer only describes a command. Nothing runs until a person chooses it.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import anyio
 from lsprotocol import types
 
-from sage_core import render
 from sage_core.errors import SageError
 from sage_core.events import Json
 from sage_core.store import keys, views
@@ -34,12 +34,12 @@ class Offers:
         self, params: types.CodeActionParams
     ) -> list[types.CodeAction | types.Command]:
         source, span, context = self._source(params.text_document), params.range, params.context
-        code = [source.selection(span, context.diagnostics)]
+        code = source.selection(span, context.diagnostics)
         fixes = [*self._handing_over("Fix", _FIX, code)] if context.diagnostics else []
         others = [*self._approvals()]
         if comment := source.comment_at(span.start.line):
             others += self._for_comment(source, comment, await self._task_of(source, comment))
-        elif not fixes and span.start != span.end and code[0]["text"].strip():
+        elif not fixes and span.start != span.end and code["text"].strip():
             others += self._handing_over("Fix", _FIX, code)
             others += self._handing_over("Explain", _EXPLAIN, code, explaining=True)
         if context.only:
@@ -91,32 +91,34 @@ class Offers:
         agent, task = self._board.agents.get(comment.agent), await self._task_of(source, comment)
         lines = [f"{comment.agent} is not an agent yet. Sending this comment creates it."]
         if agent:
-            doing = f": {render.code(agent['activity'])}" if agent["activity"] else ""
+            doing = f": {agent['activity']}" if agent["activity"] else ""
             lines = [f"{comment.agent} ({agent['runtime']}) is {agent['state']}{doing}"]
             lines.append(
                 f"This task: {task['status']}" if task else "This comment is not sent yet."
             )
         if task:
-            result = await self._window.call("result", task=task["id"])
-            lines += [result["error"], clipped(result["output"], 2000, "the transcript")]
-        formats = self._window.capability("text_document.hover.content_format") or []
-        markdown = types.MarkupKind.Markdown in formats
-        kind = types.MarkupKind.Markdown if markdown else types.MarkupKind.PlainText
+            with suppress(SageError):
+                result = await self._window.call("result", task=task["id"])
+                lines += [result["error"], clipped(result["output"], 2000, "the transcript")]
         text = printable("\n\n".join(filter(None, lines)))
-        return types.Hover(types.MarkupContent(kind, text), comment.span)
+        # Not Markdown, for an editor would fetch any image that a model names.
+        return types.Hover(types.MarkupContent(types.MarkupKind.PlainText, text), comment.span)
 
     def _source(self, document: types.TextDocumentIdentifier) -> Source:
         return Source(self._window.server.workspace.get_text_document(document.uri))
 
     def _handing_over(
-        self, title: str, text: str, code: list[Json], *, explaining: bool = False
+        self, title: str, text: str, code: Json, *, explaining: bool = False
     ) -> Iterator[types.Command]:
-        task = {"text": text, "attachments": code, "open": explaining}
-        agents = [each for each in self._board.agents.values() if not each["parent"]]
+        folder, repository = self._window.place_of(code["path"])
+        task = {"text": text, "attachments": [code], "open": explaining}
+        tops = (each for each in self._board.agents.values() if not each["parent"])
+        agents = [each for each in tops if each["project"] in (None, repository)]
         for agent in sorted(agents, key=lambda each: each["state"] != "idle")[:_MOST_AGENTS]:
             yield _command(f"{title} with {agent['name']}", "send", task, agent=agent["name"])
+        task["workdir"] = folder
         yield _command(f"{title} with a new agent", "create", task)
-        if self._window.in_repository and not explaining:
+        if repository and not explaining:
             yield _command(f"{title} with a new agent in a worktree", "create", task, worktree=True)
 
     def _approvals(self) -> Iterator[types.Command]:
@@ -135,8 +137,9 @@ class Offers:
         new = {"text": comment.text, "attachments": [source.around(comment)]}
         new["key"] = _key(source, comment)
         if not agent:
+            new["workdir"], repository = self._window.place_of(source.path)
             yield _command(f"Create {name} and send", "create", new, name=name)
-            if self._window.in_repository:
+            if repository:
                 title = f"Create {name} in a worktree and send"
                 yield _command(title, "create", new, name=name, worktree=True)
         elif not task:

@@ -35,7 +35,6 @@ def create(caller: Caller, version: str) -> LanguageServer:
                 group.start_soon(_listen, news, feeds, board)
                 group.start_soon(runners.patrol, caller.home)
                 group.start_soon(board.keep_current)
-                group.start_soon(verbs.announce)
                 group.start_soon(offers.keep_lenses_current)
                 if window.wants("progress"):
                     group.start_soon(progress.show)

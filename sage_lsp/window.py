@@ -21,7 +21,7 @@ class Window:
     def __init__(self, server: LanguageServer, caller: Caller) -> None:
         self.server = server
         self.caller = caller
-        self.in_repository = False
+        self._repositories: dict[Path, str | None] = {}
         self._options: Json = {}
 
     def initialize(self, params: types.InitializeParams) -> None:
@@ -34,10 +34,15 @@ class Window:
         workspace = self.server.workspace
         uris = [each.uri for each in workspace.folders.values()] or [workspace.root_uri or ""]
         folders = [Path(path).resolve() for path in map(to_fs_path, uris) if path]
-        folders = folders or [self.caller.folder]
-        roots = list(map(_root, folders))
-        self.caller.folder, self.in_repository = folders[0], bool(roots[0])
-        self.caller.projects = [str(each) for each in (*folders, *roots) if each]
+        self._repositories = found = {each: _root(each) for each in folders or [self.caller.folder]}
+        self.caller.folder = next(iter(found))
+        self.caller.projects = [*map(str, found), *filter(None, found.values())]
+
+    def place_of(self, file: str) -> tuple[str, str | None]:
+        """The innermost workspace folder that holds a file, else the first, and its repository."""
+        around = (each for each in Path(file).resolve().parents if each in self._repositories)
+        folder = next(around, self.caller.folder)
+        return str(folder), self._repositories.get(folder)
 
     def wants(self, part: Part) -> bool:
         return self._options.get(part) is not False
@@ -71,9 +76,9 @@ class Window:
             self.say(str(error), types.MessageType.Error)
 
 
-def _root(folder: Path) -> Path | None:
+def _root(folder: Path) -> str | None:
     try:
         found = repo.find(folder)
     except (SageError, OSError):
         return None
-    return found and found.root
+    return found and str(found.root)

@@ -55,6 +55,18 @@ def test_progress_shows_the_tool_and_cancelling_it_cancels_the_task(sage, editor
     assert kinds == [["begin", "end"]] * 2
 
 
+def test_a_retry_brings_back_no_old_news(sage, window):
+    editor = window(capabilities=types.ClientCapabilities())
+    editor("create", name="worker", text="fail long ago")
+    until(editor.messages)
+    task = editor("send", agent="worker", text="ask make")["id"]
+    for count, verb in enumerate(("cancel", "retry", "cancel"), 2):
+        until(lambda count=count: len(editor.messages()) >= count)
+        editor(verb, task=task)
+    until(lambda: editor.messages().count("worker: cancelled") == 2)
+    assert editor.messages().count("worker failed: long ago") == 1
+
+
 def test_requests_are_put_even_to_a_window_opened_later(sage, window):
     sage("create", "worker", "-r", "actor")
     task = sage.send("worker", "ask make a; ask make b; ask make c; ask make c; ask make d")
@@ -102,9 +114,25 @@ def test_a_diagnostic_goes_to_an_agent_with_the_unsaved_code(sage, repository, w
     )
 
     title = f"Explain with {agent['name']}"
-    editor.run(until(lambda: actions(editor, document, span(2, 0, 2, 5)).get(title)))
+    editor.run(actions(editor, document, span(2, 0, 2, 5))[title])
     until(lambda: shown(editor).read_text().count("✓ done") == 2)
     assert "> a.py:3\n> ```py\n> three\n" in shown(editor).read_text()
+
+
+def test_with_several_folders_a_file_is_handed_to_its_own(sage, repository, window):
+    first, second = repository(), repository(sage.root / "second")
+    editor = window(first)
+    editor("create", name="elsewhere")
+    added = types.WorkspaceFoldersChangeEvent([types.WorkspaceFolder(second.as_uri(), "")], [])
+    change = types.DidChangeWorkspaceFoldersParams(added)
+    editor.notify(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS, change)
+    document = editor.open(second / "a.py", "x = 1\n# @sage near: say Hi.\n")
+    create = lenses(editor, document)["Create near and send"]
+    assert editor.run(create)["workdir"] == str(second)
+    offered = actions(editor, document, span(0, 0, 0, 5))
+    assert "Fix with near" in offered
+    assert "Fix with elsewhere" not in offered
+    assert editor.run(offered["Fix with a new agent"])["workdir"] == str(second)
 
 
 def test_a_comment_is_sent_by_its_lens_and_never_by_opening_or_saving(sage, repository, window):
@@ -126,7 +154,9 @@ def test_a_comment_is_sent_by_its_lens_and_never_by_opening_or_saving(sage, repo
     until(lambda: sage.history("w", "message"))
     editor("steer", agent="w", text="go on")
     assert sage.finish(task)["text"].startswith("write b.txt hi; hold; say Added.\n")
-    assert hover(editor, document, 1, 5).contents.value.endswith("This task: done\n\nAdded.")
+    told = hover(editor, document, 1, 5).contents
+    assert told.value.endswith("This task: done\n\nAdded.")
+    assert told.kind == types.MarkupKind.PlainText
 
     offered = actions(editor, document, span(1, 0, 1, 0))
     assert list(offered) == ["Open w (done)", "Review changes", "Merge"]
@@ -152,7 +182,7 @@ def test_completion_honours_the_position_encoding(sage, window, encoding, width)
         params = types.CompletionParams(document, types.Position(0, character))
         return editor.request(types.TEXT_DOCUMENT_COMPLETION, params)
 
-    (item,) = until(lambda: complete(start + 2))
+    (item,) = complete(start + 2)
     assert item.text_edit == types.TextEdit(span(0, start, 0, start + 2), "worker: ")
     assert not complete(start + 3)
 

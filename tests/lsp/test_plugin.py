@@ -16,10 +16,11 @@ def test_a_task_streams_is_steered_approved_and_cancelled(sage, plugin):
     assert plugin.agents() == {}
     agent = plugin("create", name="worker")
     assert (agent["runtime"], agent["workdir"]) == ("actor", str(sage.cwd))
+    assert list(plugin.agents()) == ["worker"]
     plugin("subscribe", agent="worker", format="pieces")
     task = plugin("send", agent="worker", text="say Look; say ing.; read a.py; hold; hold")["id"]
 
-    until(lambda: plugin.agents().get("worker", {}).get("activity") == "Read a.py")
+    until(lambda: plugin.agents()["worker"]["activity"] == "Read a.py")
     assert plugin("steer", agent="worker", text="ask make test", once=True)["delivered"] == "live"
     (request,) = until(lambda: plugin.agents()["worker"]["requests"])
     assert plugin.agents()["worker"]["state"] == "waiting"
@@ -87,6 +88,25 @@ def test_a_cursor_goes_on_after_a_restart_with_no_gap_or_repeat(sage, window):
     second("subscribe", agent="worker", limit=2)
     tail = second.heard["sage/events"][-1]
     assert (tail["reset"], tail["earlier"], tail["events"]) == (True, True, seen[-2:])
+
+
+def test_markdown_goes_on_from_a_cursor_in_the_middle_of_a_code_block(sage, plugin):
+    task = plugin("create", name="worker", text=r"say ```\nx = ; hold")["task"]
+    plugin("subscribe", agent="worker", format="markdown")
+    until(lambda: plugin.drawn("worker").endswith("\nx ="))
+    plugin("unsubscribe", agent="worker")
+    plugin("cancel", task=task)
+    cursor = plugin.heard["sage/events"][-1]["cursor"]
+    plugin("subscribe", agent="worker", format="markdown", cursor=cursor)
+    until(lambda: "cancelled" in plugin.drawn("worker"))
+    assert plugin.drawn("worker").endswith("\nx =\n```\n\n✗ cancelled by cli\n")
+
+
+def test_a_request_is_shown_whole_and_says_if_it_can_become_a_rule(plugin):
+    plugin("subscribe")
+    plugin("create", name="worker", text="ask echo \x1b]$(rm x)\x07 \u202eok")
+    (request,) = until(lambda: plugin.agents()["worker"]["requests"])
+    assert (request["command"], request["always"]) == (r"echo \x1b]$(rm x)\x07 \u202eok", False)
 
 
 def test_a_panel_redraws_when_the_history_is_cut(sage, plugin):
