@@ -44,6 +44,10 @@ class Neovim:
         except AssertionError:
             pytest.fail(f"{text!r} never showed on:\n{self.screen()}")
 
+    def says(self, text):
+        """A message, which the next one may already have replaced on the screen."""
+        until(lambda: text in self.lua("vim.fn.execute('messages')"))
+
     def answer(self, question, keys):
         """Answer the built-in `vim.ui.select` or `vim.ui.input`."""
         self.shows(question)

@@ -73,9 +73,9 @@ def test_a_request_takes_no_keystroke(sage, nvim, every_version):
     until(lambda: nvim.lua(STATUS) == "sage: 2 waiting")
     nvim.type("on<Esc>")
     sage("approve", sage.agent("one")["requests"][0]["id"])
-    nvim.shows("one: done")
+    nvim.says("one: done")
     sage.send("one", f"fail {long}")
-    nvim.shows("one: failed: make very long")
+    nvim.says("one: failed: make very long")
     nvim.type("a and on<Esc>")
     until(lambda: nvim.text("%") == "typing on and on")
 
@@ -96,8 +96,10 @@ def test_a_panel_follows_unless_scrolled_and_outlives_its_server(sage, nvim):
     until(lambda: nvim.text("%").endswith("\nunseen"))
     assert nvim.lua("vim.fn.line('w0')") == 1
     nvim.type("G")
-    sage("steer", "worker", "count 200", "--once")
-    nvim.shows(" 199 ")
+    assert nvim.lua("vim.b.ts_highlight")
+    sage("steer", "worker", "count 1000", "--once")
+    nvim.shows(" 999 ")
+    assert not nvim.lua("vim.b.ts_highlight")  # on a long output, it would freeze the editor
 
     before = nvim.text("%")
     (server,) = (each for each in sage.processes() if each.name() == "sage-lsp")
@@ -144,7 +146,7 @@ def test_a_worktree_is_offered_reviewed_merged_rewound_and_forked(sage, launch, 
     (sage.cwd / "a.txt").write_text("old\n")
     git(sage, "init")
     nvim = launch("a.txt")
-    nvim.command("Sage create worker runtime=actor")
+    nvim.command('Sage create worker runtime=actor allow=["pytest"]')
     nvim.answer("2: In a worktree", "2")
     nvim.shows("worker actor, worktree")
     sage.ask("worker", "write a.txt new; write b.txt added")
@@ -160,7 +162,7 @@ def test_a_worktree_is_offered_reviewed_merged_rewound_and_forked(sage, launch, 
     nvim.type("]f")
     nvim.shows("b.txt +1 -0  added by worker, 2 of 2")
     nvim.type("p")
-    nvim.shows("Merged a.txt, b.txt")
+    nvim.says("Merged a.txt, b.txt")
     nvim.type("q")
     until(lambda: nvim.text("a.txt") == "new")
 
@@ -173,17 +175,6 @@ def test_a_worktree_is_offered_reviewed_merged_rewound_and_forked(sage, launch, 
     nvim.answer("1: actor", "1")
     nvim.shows("○ worker-")
     nvim.shows("write a.txt new")
-
-
-def test_a_conflict_is_handed_back(sage, nvim):
-    git(sage, "init")
-    sage("create", "worker", "-r", "actor", "--worktree")
-    sage.ask("worker", "write a.txt theirs")
-    (sage.cwd / "a.txt").write_text("mine\n")
-    nvim.command("Sage merge worker")
-    nvim.answer("1: Have worker resolve them", "1")
-    until(lambda: "Resolve the conflicts in: a.txt" in str(sage.history("worker", "message")))
-    assert (sage.cwd / "a.txt").read_text() == "mine\n"
 
 
 def test_the_trees_keys_act_on_the_agent_under_the_cursor(sage, nvim):
@@ -225,17 +216,24 @@ def test_changing_folder_changes_project(sage, nvim):
         until(lambda name=name: nvim.text("%") == f"○ {name}  bash  idle")
 
 
-def test_a_comment_is_sent_by_a_code_action(sage, launch):
-    (sage.cwd / "a.py").write_text("# @sage helper: say Done it.\n")
+def test_a_comment_is_sent_and_its_conflict_handed_back_by_code_actions(sage, launch):
+    git(sage, "init")
+    (sage.cwd / "a.py").write_text("# @sage helper: write b.txt theirs\n")
     nvim = launch("a.py")
     until(lambda: nvim.lua("#vim.lsp.get_clients({ bufnr = 0 })"))
     nvim.type("gra")
-    nvim.answer("1: Create helper and send", "1")
-    until(lambda: sage.said("helper") == "Done it.")
-    until(lambda: nvim.lua("require('sage.server').agent('helper')"))
+    nvim.answer("2: Create helper in a worktree and send", "2")
+    nvim.says("helper: done")
     nvim.type("gra")
     nvim.answer("1: Open helper", "1")
-    nvim.shows("✓ helper actor done")
+    nvim.shows("✓ helper actor, worktree done")
+
+    (sage.cwd / "b.txt").write_text("mine\n")
+    nvim.type("gra")
+    nvim.answer("3: Merge", "3")
+    nvim.answer("1: Have helper resolve them", "1")
+    until(lambda: "Resolve the conflicts in: b.txt" in str(sage.history("helper", "message")))
+    assert (sage.cwd / "b.txt").read_text() == "mine\n"
     nvim.command("edit plain.py")
     assert nvim.lua("#vim.lsp.get_clients({ bufnr = 0 })") == 0
 
@@ -249,13 +247,13 @@ def test_completion_mistakes_and_health(sage, nvim):
         "rewind",
     ]
     nvim.command("Sage cancel")
-    nvim.shows("worker is running no task")
+    nvim.says("worker is running no task")
 
     nvim.command("Sage send worker")
     nvim.shows("Task for worker")
     sage("rm", "worker")
     nvim.type("hard to type again<C-s>")
-    nvim.shows("there is no agent 'worker'")
+    nvim.says("there is no agent 'worker'")
     sage("create", "other")
     nvim.command("Sage send other")
     nvim.shows("Task for other")

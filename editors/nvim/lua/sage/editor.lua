@@ -5,22 +5,27 @@ local view = require("sage.view")
 
 local M = {}
 
+local opened = os.time()
+local heard = {} ---@type table<string, number> when each agent's last task ended
+
 --- The one change most worth a message, if any is.
 ---@param before sage.Agent[]
 ---@return string?, integer?
 local function news(before)
-  local text, level
+  local asking, ended, failed
   for _, agent in ipairs(server.agents) do
     local was, request, last = server.agent(agent.name, before), agent.requests[1], agent.last
     if request and not (was and vim.deep_equal(was.requests[1], request)) then
-      local asking = ("%s waits for :Sage approve: %s"):format(agent.name, request.command)
-      return asking, vim.log.levels.WARN
-    elseif was and last and not agent.parent and not vim.deep_equal(was.last, last) then
-      text = agent.name .. ": " .. last.status .. (last.error and ": " .. last.error or "")
-      level = last.status == "failed" and vim.log.levels.WARN or vim.log.levels.INFO
+      asking = ("%s waits for :Sage approve: %s"):format(agent.name, request.command)
+    end
+    if last and not agent.parent and last.finished_at > (heard[agent.name] or opened) then
+      heard[agent.name] = last.finished_at
+      ended = agent.name .. ": " .. last.status .. (last.error and ": " .. last.error or "")
+      failed = last.status == "failed" and ended or failed
     end
   end
-  return text, level
+  local urgent = asking or failed
+  return urgent or ended, urgent and vim.log.levels.WARN or vim.log.levels.INFO
 end
 
 --- Reload the files that agents have written, but none that would bring up a question.
@@ -37,7 +42,7 @@ end
 
 server.on("agents", function(before)
   local text, level = news(before)
-  if text and not vim.fn.mode():find("[cr]") then
+  if text then
     view.say(text, level)
   end
   reload()

@@ -7,6 +7,8 @@ local view = require("sage.view")
 local M = {}
 
 local TAIL = 200
+local GATHER = 40 -- milliseconds in which batches are collected, to be drawn as one
+local MOST_PARSED = 1000 -- lines; Tree-sitter reads them all again at each change
 local EARLIER = "*Press O for older messages.*\n\n"
 local MARKED = {
   ["^%s*✓ "] = "SageDone",
@@ -17,6 +19,7 @@ local MARKED = {
 
 local namespace = vim.api.nvim_create_namespace("sage.panel")
 local panels = {} ---@type table<string, { buffer: integer, limit: integer }>
+local due = {} ---@type table<string, { text: string, afresh: boolean }> what is not drawn yet
 
 local function subscribe(name)
   local wanted = { agent = name, format = "markdown", limit = panels[name].limit }
@@ -49,6 +52,9 @@ local function append(buffer, text, afresh)
   local first = afresh and 0 or last - 1
   local unended = afresh and "" or vim.api.nvim_buf_get_lines(buffer, first, last, true)[1]
   local lines = vim.split(unended .. text, "\n", { plain = true })
+  if first + #lines > MOST_PARSED and vim.b[buffer].ts_highlight then
+    vim.treesitter.stop(buffer)
+  end
   view.write(buffer, first, lines)
   highlight(buffer, first, lines)
   for window, distance in pairs(from_end) do
@@ -73,11 +79,24 @@ local function title(name)
   end
 end
 
-server.on("events", function(batch)
-  if panels[batch.agent] then
-    local text = (batch.earlier and EARLIER or "") .. batch.markdown
-    append(panels[batch.agent].buffer, text, batch.reset)
+local function draw()
+  local taken = due
+  due = {}
+  for name, new in pairs(taken) do
+    if panels[name] then
+      append(panels[name].buffer, new.text, new.afresh)
+    end
   end
+end
+
+server.on("events", function(batch)
+  if not next(due) then
+    vim.defer_fn(draw, GATHER)
+  end
+  local new = not batch.reset and due[batch.agent]
+    or { text = batch.earlier and EARLIER or "", afresh = batch.reset }
+  new.text = new.text .. batch.markdown
+  due[batch.agent] = new
 end)
 
 server.on("agents", function()

@@ -4,7 +4,7 @@ local flow = require("sage.flow")
 ---@class sage.Request
 ---@field id string
 ---@field agent string
----@field kind string
+---@field always boolean
 ---@field command string
 
 ---@class sage.Agent
@@ -20,7 +20,7 @@ local flow = require("sage.flow")
 ---@field activity? string
 ---@field queued integer
 ---@field requests sage.Request[]
----@field last? { id: string, status: string, error?: string }
+---@field last? { id: string, status: string, error?: string, finished_at: number }
 
 local M = {}
 
@@ -87,6 +87,13 @@ local handlers = {
   end,
 }
 
+--- A lens or a code action drops its command's result, and a merge's may be a conflict.
+local commands = {
+  ["sage.merge"] = function(offered)
+    vim.cmd.Sage({ args = { "merge", offered.arguments[1].agent } })
+  end,
+}
+
 local function working_folder()
   local path = vim.fn.getcwd(-1, -1)
   return { uri = vim.uri_from_fname(path), name = path }
@@ -120,6 +127,7 @@ function M.start()
       workspace_folders = { folder },
       init_options = { approvals = false, progress = false, documents = false },
       handlers = handlers,
+      commands = commands,
       on_init = function(client)
         execute(client, "subscribe", {}, function() end)
       end,

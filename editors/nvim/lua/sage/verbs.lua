@@ -144,7 +144,7 @@ function M.approve(order)
     or order.name and agent_of(order).requests[1]
     or flow.select("Request", requests, label)
   local answers = { { "Allow", {} }, { "Deny", { allow = false } } }
-  if request.kind == "command" then
+  if request.always then
     table.insert(answers, { "Always allow, in this project", { always = true } })
   end
   local answer = flow.choose(label(request), answers)
@@ -187,7 +187,9 @@ function M.merge(order)
   local outcome = server.call("merge", { agent = name })
   if outcome.status ~= "conflict" then
     vim.cmd.checktime()
-    view.say(#outcome.files > 0 and "Merged " .. table.concat(outcome.files, ", ") or "Nothing new")
+    local merged = #outcome.files > 0 and "Merged " .. table.concat(outcome.files, ", ")
+    local left = #outcome.skipped > 0 and "Left out " .. table.concat(outcome.skipped, ", ") .. ". "
+    view.say((left or "") .. (merged or "Nothing new"))
     return
   end
   local question = "Nothing was merged. Conflicts: " .. table.concat(outcome.conflicts, ", ")

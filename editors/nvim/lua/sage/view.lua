@@ -18,9 +18,13 @@ function M.one_line(text)
 end
 
 --- A message that fits the command line, for a longer one would take a key to dismiss.
+--- It is dropped while the user types a command or answers a question, which it would erase.
 ---@param text string
 ---@param level? integer
 function M.say(text, level)
+  if vim.fn.mode():find("[cr]") then
+    return
+  end
   local line = vim.fn.strcharpart(M.one_line(text), 0, vim.v.echospace)
   while vim.fn.strdisplaywidth(line) >= math.max(vim.v.echospace, 2) do
     line = vim.fn.slice(line, 0, -2) .. "…"
