@@ -25,6 +25,7 @@ SETTINGS = {
     "security.workspace.trust.enabled": False,
     "telemetry.telemetryLevel": "off",
     "workbench.enableExperiments": False,
+    "workbench.quickOpen.closeOnFocusLost": False,
     "workbench.reduceMotion": "on",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
@@ -71,10 +72,16 @@ class Editor:
     def quit(self):
         self.page.close(run_before_unload=True)
 
+    def press(self, *keys):
+        """Press keys outside any webview, which would pass them on in its own time."""
+        self.page.locator(".statusbar").focus()
+        for key in keys:
+            self.page.keyboard.press(key)
+
     def command(self, title):
-        self.page.locator(".statusbar").click(position={"x": 600, "y": 10})  # out of any webview
-        self.page.keyboard.press("F1")
+        self.press("F1")
         self.page.locator(".quick-input-box input").fill(f">{title}")
+        expect(self.picker.locator(".highlight").first).to_be_visible()  # the rows have moved
         self.pick(title)
 
     def pick(self, label):
@@ -95,7 +102,15 @@ class Editor:
     def say(self, text, steering=False):
         box = self.panel.get_by_placeholder("Steer" if steering else "a task")
         box.fill(text)
-        self.panel.get_by_label("Message").press("Enter")
+        box.press("Enter")
+
+    def see_through(self, agent, reply):
+        """Let a held reply end its task, once `done` can no longer be that of the task before."""
+        until(reply.reached.is_set)
+        expect(self.panel.get_by_placeholder("Steer")).to_be_visible()
+        reply.release()
+        expect(self.panel.get_by_placeholder("a task")).to_be_visible()
+        expect(self.row(agent)).to_contain_text("done")
 
     def row(self, agent):
         """An agent in the tree."""
@@ -108,6 +123,26 @@ class Editor:
 
     def notice(self, text):
         return self.page.locator(".notification-toast", has_text=text)
+
+    def clear_notices(self):
+        """Or they would cover a panel's buttons until they time out."""
+        self.command("Notifications: Clear All Notifications")
+
+    def code_action(self, title):
+        bulb = self.code.locator(".codicon-light-bulb, .codicon-gutter-lightbulb")
+        expect(bulb).to_be_visible()  # VS Code's own search for it would cancel ours
+        self.page.keyboard.press("Control+.")
+        action = self.page.locator(".action-widget .monaco-list-row", has_text=title)
+        action.hover(force=True)  # the menu ignores the mouse until it has moved
+        action.click()
+
+    def lens(self, title):
+        return self.page.locator(".codelens-decoration a", has_text=title)
+
+    @property
+    def code(self):
+        """The text editor that has the focus."""
+        return self.page.locator(".editor-instance .monaco-editor.focused")
 
     @property
     def picker(self):
@@ -128,8 +163,13 @@ class Editor:
 
 
 @contextmanager
-def launch(sage, server, browser, vsix, settings=None, **window):
-    """An editor on the scratch project, with the packaged extension installed."""
+def launch(sage, server, browser, vsix, settings=None, folders=(), **window):
+    """An editor on the scratch project or on several folders, with the packaged extension."""
+    place = f"folder={sage.cwd}"
+    if folders:
+        file = sage.root / "all.code-workspace"
+        file.write_text(json.dumps({"folders": [{"path": str(each)} for each in folders]}))
+        place = f"workspace={file}"
     data, log = sage.root / "editor", sage.root / "editor.log"
     (data / "User").mkdir(parents=True)
     (data / "User/settings.json").write_text(json.dumps(SETTINGS | (settings or {})))
@@ -150,7 +190,7 @@ def launch(sage, server, browser, vsix, settings=None, **window):
             context = chrome.new_context(**{"viewport": {"width": 1400, "height": 860}} | window)
             context.set_default_timeout(PATIENCE)
             context.request.post(f"{url}login", form={"password": password})
-            editor = Editor(context, f"{url}?folder={sage.cwd}")
+            editor = Editor(context, f"{url}?{place}")
             editor.open()
             try:
                 yield editor

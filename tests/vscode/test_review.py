@@ -1,4 +1,4 @@
-"""Worktrees, review and time travel, in one window."""
+"""Worktrees, review and time travel, in one window on two folders."""
 
 import json
 from pathlib import Path
@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from sage_core import events
+from sage_core.history import append
 from tests.git.checkout import Checkout
 from tests.support.model import Call, Reply
 from tests.support.sage import until
@@ -17,31 +19,38 @@ def edit(old, new):
     return Call("edit_file", {"path": "src/app.py", "old": old, "new": new})
 
 
+def held(text):
+    return Reply(text, held=True)
+
+
 def test_from_a_worktree_to_a_fork(launch, sage, model):
     mine = Checkout.new(sage.cwd)
     sage.configure('runtime = "openai"')
-    with launch() as editor:
+    (first := sage.root / "first").mkdir()
+    with launch(folders=[first, sage.cwd]) as editor:
         theirs = create_in_a_worktree(editor, sage, model)
         review_and_merge(editor, mine)
         hand_back_a_conflict(editor, model, mine)
         rewind_and_undo(editor, theirs)
         fork_and_remove(editor, sage)
         cut_and_grow_the_history_by_hand(editor, sage)
+        use_a_lens_and_a_code_action(editor, sage, mine)
 
 
 def create_in_a_worktree(editor, sage, model):
     notes = Call("write_file", {"path": "my nötes.md", "content": "Fresh notes\n"})
-    model.script(Reply("", edit("print(1)", "print(2)"), notes), "First answer.")
+    model.script(Reply("", edit("print(1)", "print(2)"), notes), last := held("First answer."))
     expect(editor.status).to_be_visible()
     editor.status.click()
     editor.command("Sage: New Agent")
+    editor.pick("project")
     editor.pick("Name")
     editor.answer("Its name", "worker")
     editor.pick("Model")
     editor.answer("Its model", "scripted")
     editor.pick("Create in a worktree")
     editor.say("First task")
-    expect(editor.row("worker")).to_contain_text("done")
+    editor.see_through("worker", last)
     return Checkout(sage.agent("worker")["workdir"])
 
 
@@ -57,19 +66,20 @@ def review_and_merge(editor, mine):
     editor.pick("Merge")
     expect(editor.notice("Merged 2 files from worker")).to_be_visible()
     assert mine.read("src/app.py") == "print(2)\n"
+    editor.clear_notices()
     editor.row("worker").click()
 
 
 def hand_back_a_conflict(editor, model, mine):
-    model.script(edit("print(2)", "print(3)"), "Second answer.", "Third answer.")
+    second, third = held("Second answer."), held("Third answer.")
+    model.script(edit("print(2)", "print(3)"), second, third)
     mine.write({"src/app.py": "print('mine')\n"})
     editor.say("Second task")
-    expect(editor.panel.locator(".note.task")).to_have_count(2)
-    expect(editor.row("worker")).to_contain_text("done")
+    editor.see_through("worker", second)
     editor.panel.get_by_role("button", name="Merge").click()
     editor.pick("Merge")
     editor.notice("conflicts in src/app.py").get_by_role("button", name="Resolve").click()
-    expect(editor.panel.locator(".note.task")).to_have_count(3)
+    editor.see_through("worker", third)
     assert "Resolve the conflicts in: src/app.py" in model.requests[-1].news
     assert mine.read("src/app.py") == "print('mine')\n"
 
@@ -80,11 +90,12 @@ def rewind_and_undo(editor, theirs):
     editor.pick("Before turn 2")
     editor.pick("Memory and files")
     expect(answers).to_have_text(["First answer."])
+    expect(editor.notice("Restored")).to_be_visible()
     assert theirs.read("src/app.py") == "print(2)\n"
     editor.panel.get_by_role("button", name="Rewind").click()
     editor.pick("Undo")
     expect(answers).to_have_text(["First answer.", "Second answer.", "Third answer."])
-    assert "print(3)" in theirs.read("src/app.py")
+    until(lambda: "print(3)" in theirs.read("src/app.py"))
 
 
 def fork_and_remove(editor, sage):
@@ -104,7 +115,8 @@ def fork_and_remove(editor, sage):
         if refused:
             expect(editor.notice("--force")).to_be_visible()
     expect(editor.page.get_by_role("tab", name=fork["name"])).to_have_count(0)
-    assert not Path(fork["workdir"]).exists()
+    until(lambda: not Path(fork["workdir"]).exists())
+    editor.clear_notices()
 
 
 def cut_and_grow_the_history_by_hand(editor, sage):
@@ -126,3 +138,27 @@ def cut_and_grow_the_history_by_hand(editor, sage):
 
     history.write_text(f"{line(1)}\n")
     expect(said).to_have_text(["#1"])
+
+    output = [f"line {number}" for number in range(500)]
+    for each in output:
+        append(history, [events.token(f"{each}\n")])
+    prose = editor.panel.locator(".prose")
+    expect(prose).to_contain_text(output[-1])
+    assert list(filter(None, prose.inner_text().split("\n"))) == output
+
+
+def use_a_lens_and_a_code_action(editor, sage, mine):
+    """Each makes its agent in the file's folder, which is not the window's first."""
+    sage.configure('runtime = "bash"')
+    mine.write({"todo.txt": "alpha\nbeta\n# @sage echo: say it back\n"})
+    editor.press("Control+p")
+    editor.picker.locator("input[type=text]").fill(str(sage.cwd / "todo.txt"))
+    editor.pick("todo.txt")
+    editor.lens("Create echo and send").click()
+    expect(editor.lens("Open echo (done)")).to_be_visible()
+
+    editor.page.locator(".view-line", has_text="alpha").get_by_text("alpha").dblclick()
+    editor.code_action("Explain with a new agent")
+    expect(editor.page.get_by_role("tab", name="bash", selected=True)).to_be_visible()
+    made = [each["workdir"] for each in sage("status")["agents"] if each["runtime"] == "bash"]
+    assert made == [str(sage.cwd)] * 2

@@ -1,11 +1,22 @@
 """What stands between opening a folder and a running server."""
 
+from zipfile import ZipFile
+
 import pytest
 from playwright.sync_api import expect
 
 from tests.support.sage import BIN
 
 pytestmark = pytest.mark.timeout(900)
+
+
+def test_the_package_has_the_licences_of_what_it_bundles(vsix):
+    with ZipFile(vsix) as package:
+        sections = package.read("extension/dist/licences.txt").decode().split("=" * 80)[1:]
+    texts = {section.split()[0]: section for section in sections}
+    for library in ("vscode-languageclient", "vscode-jsonrpc", "markdown-it", "linkify-it"):
+        assert "Permission is hereby granted" in texts[library]
+    assert "Attribution 4.0 International" in texts["@vscode/codicons"]
 
 
 def test_trust_then_finding_the_server_then_offering_mcp(launch, sage):
@@ -36,7 +47,4 @@ def test_trust_then_finding_the_server_then_offering_mcp(launch, sage):
         editor.command("MCP: List Servers")
         editor.pick("sage")
         editor.pick("Start Server")
-        editor.command("MCP: List Servers")
-        editor.pick("sage")
-        editor.pick("Show Output")
         expect(page.locator(".output-view")).to_contain_text("Discovered")

@@ -17,6 +17,8 @@ HOSTILE = """\
 ![pixel](http://127.0.0.1:9/pixel.png) [run](command:sage.ui.create) [js](javascript:alert(1))
 [app](vscode://settings) <iframe></iframe> <style>body { display: none }</style>
 
+[INFO]: kept
+
 ```"><b>bold
 </code></pre><h1>out</h1>
 ```
@@ -33,7 +35,7 @@ def test_from_the_first_task_to_reopening_the_window(launch, sage, model):
         create(editor, sage)
         stream_steer_and_approve(editor, sage, model)
         follow_a_path_and_send_a_selection(editor, model)
-        cancel_and_retry(editor, sage, model)
+        restart_cancel_and_retry(editor, sage, model)
         show_hostile_text(editor, model)
         answer_an_agent_that_is_out_of_sight(editor, sage, model)
         lose_the_server_and_then_the_window(editor, sage, model)
@@ -95,9 +97,10 @@ def stream_steer_and_approve(editor, sage, model):
 
 
 def follow_a_path_and_send_a_selection(editor, model):
-    model.script("Seen.")
+    model.script(seen := Reply("Seen.", held=True))
     editor.panel.get_by_role("link", name="cart.py:5").click()
     expect(editor.page.locator(".statusbar")).to_contain_text("Ln 5, Col 1")
+    expect(editor.code).to_be_visible()
     editor.page.keyboard.type("unsaved")
     editor.page.keyboard.press("Home")
     editor.page.keyboard.press("Shift+End")
@@ -105,32 +108,46 @@ def follow_a_path_and_send_a_selection(editor, model):
     editor.choose("Send to Agent")
     editor.pick("worker")
     editor.answer("Send cart.py:5 to worker", "Explain this")
-    expect(editor.panel.get_by_role("log")).to_contain_text("Seen.")
+    editor.see_through("worker", seen)
     assert "unsaved    return sum(" in model.requests[-1].news
     assert "import math" not in model.requests[-1].news
+    editor.press("Control+k", "a")
+    expect(editor.picker).to_contain_text("Send cart.py:5 to")
+    editor.picker.locator("input[type=text]").press("Escape")
     editor.command("File: Revert File")
+    editor.clear_notices()
 
 
-def cancel_and_retry(editor, sage, model):
-    model.script(Reply("Going on for ever.", held=True), "Second try.")
+def restart_cancel_and_retry(editor, sage, model):
+    tries = [Reply(f"Try {each}.", held=True) for each in "ABC"]
+    model.script(*tries)
+    log = editor.panel.get_by_role("log")
     editor.say("Take your time")
-    expect(editor.panel.get_by_role("log")).to_contain_text("Going on for ever.")
+    expect(log).to_contain_text("Try A.")
     expect(editor.row("worker")).to_contain_text("running")
+    editor.row("worker").click(button="right")
+    editor.choose("Steer and Restart")
+    editor.answer("for this task", "Start again")
+    expect(log).to_contain_text("Try B.")
+    expect(log.locator(".note.task").last).to_have_text("restarted")
+    assert "Start again" in model.requests[-1].news
     editor.act("worker", "Cancel Task")
     expect(editor.row("worker")).to_contain_text("cancelled")
     editor.panel.get_by_role("button", name="Retry").click()
-    expect(editor.panel.get_by_role("log")).to_contain_text("Second try.")
-    expect(editor.row("worker")).to_contain_text("done")
-    assert sage("tasks", "worker")["tasks"][-1]["attempt"] == 2
+    editor.see_through("worker", tries[2])
+    assert sage("tasks", "worker")["tasks"][-1]["attempt"] == 3
 
 
 def show_hostile_text(editor, model):
-    model.script(Reply(HOSTILE, Call("<img src=x>", {"path": "<b>bold</b>"})), "Harmless.")
+    last = Reply("Harmless.", held=True)
+    model.script(Reply(HOSTILE, Call("<img src=x>", {"path": "<b>bold</b>"})), last)
     editor.say("<u>Be nasty</u>")
+    editor.see_through("worker", last)
     log = editor.panel.get_by_role("log")
     expect(log).to_contain_text("Harmless.")
     for text in ("<u>Be nasty</u>", "<script>", "(command:sage.ui.create)", "<h1>out", "<b>bold"):
         expect(log).to_contain_text(text)
+    expect(log).to_contain_text("[INFO]: kept")
     expect(log.locator("script, img, iframe, style, h1, u")).to_have_count(0)
     targets = log.locator("a").evaluate_all("all => all.map(a => a.getAttribute('href'))")
     assert set(targets) == {"#", "http://127.0.0.1:9/pixel.png"}
@@ -152,13 +169,17 @@ def answer_an_agent_that_is_out_of_sight(editor, sage, model):
     expect(notice).to_contain_text("(command:sage.ui.create)")  # as a link, this would be hidden
     notice.get_by_role("button", name="Allow").click()
     expect(editor.row("Request")).to_contain_text("touch always")
-    editor.status.click()
+    editor.press("Control+k", "y")
     expect(editor.dialog).to_contain_text("touch always")
     editor.dialog.get_by_role("button", name="Always Allow").click()
     expect(editor.row("helper")).to_contain_text("done")
     assert sage.finish(task)["output"] == "Finished."
     assert all((sage.cwd / name).exists() for name in ("noticed", "always", "again"))
-    editor.command("Notifications: Clear All Notifications")
+
+    model.script(Reply("No such model.", status=404))
+    sage("create", "brief", "-r", "openai", "-m", "m", "--text", "Fail at once")
+    expect(editor.notice("No such model")).to_be_visible()
+    editor.clear_notices()
 
 
 def lose_the_server_and_then_the_window(editor, sage, model):
@@ -174,7 +195,8 @@ def lose_the_server_and_then_the_window(editor, sage, model):
     steps[0].release()
     expect(parts).to_have_text(["Part A.", "Part B."])
 
-    before = editor.panel.locator(".rows > :not(details)").all_inner_texts()
+    rows = ".rows > :not(details)"
+    before = editor.panel.locator(rows).all_inner_texts()
     editor.quit()
     steps[1].release()
     until(steps[2].reached.is_set)
@@ -184,7 +206,7 @@ def lose_the_server_and_then_the_window(editor, sage, model):
     editor.row("worker").click()  # a browser may close before VS Code has saved its tabs
     parts = editor.panel.locator(".prose", has_text=re.compile(r"^Part"))
     expect(parts).to_have_text(["Part A.", "Part B.", "Part C."])
-    assert editor.panel.locator(".rows > :not(details)").all_inner_texts()[:-1] == before
+    assert editor.panel.locator(rows).all_inner_texts()[:-1] == before
     steps[2].release()
     expect(parts.last).to_have_text("Part D.")
     expect(parts.last).to_be_in_viewport()

@@ -90,16 +90,16 @@ export class Composer {
     }
   }
 
-  #card({ id, tool, kind, command }: Request): HTMLElement {
-    const answer = (allow: boolean, always: boolean) => () => {
-      post({ type: "approve", request: id, allow, always });
+  #card({ id, tool, kind, command, always }: Request): HTMLElement {
+    const answer = (verdict: { allow: boolean; always?: boolean }) => () => {
+      post({ type: "approve", request: id, ...verdict });
       this.focus();
     };
     const question = kind === "command" ? "Run this command?" : `Allow ${tool}?`;
     const buttons = [
-      button("Allow", answer(true, false), "primary"),
-      kind === "command" && button("Always allow", answer(true, true)),
-      button("Deny", answer(false, false)),
+      button("Allow", answer({ allow: true }), "primary"),
+      always && button("Always allow", answer({ allow: true, always })),
+      button("Deny", answer({ allow: false })),
     ];
     const card = el(
       "section",

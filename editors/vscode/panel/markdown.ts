@@ -9,8 +9,12 @@ const SCHEME = /^[a-z][a-z\d+.-]*:(?!\d)/i;
 const EXTENSION =
   /\.(c|cc|cpp|cs|css|go|h|html|java|[jt]sx?|json|kt|lua|md|php|py|rb|rs|sh|sql|swift|toml|txt|ya?ml)$/;
 const WORD = /[\p{L}\d_@./-]+(:\d+(?:[:-]\d+)?)?/gu;
+/** In lines. A script's output may be one paragraph with no end. */
+const LONGEST_PARAGRAPH = 200;
 
-const markdown = markdownIt({ html: false, linkify: true }).disable("image");
+// A script's output needs its line ends, and `[INFO]: started` would vanish as a reference.
+const markdown = markdownIt({ html: false, linkify: true, breaks: true });
+markdown.disable(["image", "reference"]);
 markdown.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
 markdown.validateLink = (url) => WEB.test(url) || !SCHEME.test(url);
 
@@ -19,16 +23,41 @@ export class Prose {
   readonly element = el("div", "prose");
   #source = "";
   #unsettled: ChildNode[] = [];
+  #restUntil = 0;
+  #timer: ReturnType<typeof setTimeout> | undefined;
 
   append(text: string): void {
-    const lines = (this.#source + text).split(/\r\n?|\n/);
-    const blocks = markdown.parse(lines.join("\n"), {}).filter(({ level, map }) => !level && map);
-    const settled = blocks.at(-2)?.map?.[0] ?? 0; // the last block may yet join the one before it
+    this.#source += text;
+    const rest = this.#restUntil - performance.now();
+    if (rest <= 0) this.#draw();
+    else this.#timer ??= setTimeout(() => this.#draw(), rest);
+  }
+
+  flush(): void {
+    if (this.#timer) this.#draw();
+  }
+
+  /** A long block is slow to draw again, so a drawing earns a rest of some times its length. */
+  #draw(): void {
+    const start = performance.now();
+    const lines = this.#source.split("\n");
+    const settled = settledLines(this.#source);
     this.#source = lines.slice(settled).join("\n");
     this.#unsettled.forEach((node) => node.remove());
     this.#unsettled = render(this.#source);
     this.element.append(...render(lines.slice(0, settled).join("\n")), ...this.#unsettled);
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#restUntil = start + (performance.now() - start) * 5;
   }
+}
+
+/** How many lines will look the same whatever follows them. */
+function settledLines(source: string): number {
+  const blocks = markdown.parse(source, {}).filter(({ level, map }) => !level && map);
+  const [from = 0, to = 0] = blocks.at(-1)?.map ?? [];
+  if (blocks.at(-1)?.type === "paragraph_open" && to - from > LONGEST_PARAGRAPH) return to - 1;
+  return blocks.at(-2)?.map?.[0] ?? 0; // the last block may yet join the one before it
 }
 
 function render(source: string): ChildNode[] {

@@ -78,6 +78,7 @@ export class Transcript {
     const { kind, text } = piece;
     if (kind === "token" || kind === "thinking") {
       if (this.#flow?.kind !== kind) {
+        this.#endFlow();
         const { element } = (this.#flow = { kind, prose: new Prose() }).prose;
         this.#rows.append(
           kind === "token" ? element : fold(icon("lightbulb"), "Thinking", element),
@@ -87,7 +88,12 @@ export class Transcript {
     }
     const row = this.#row(piece);
     if (row) this.#rows.append(row);
-    if (kind === "end" || (row && kind !== "steer")) this.#flow = undefined;
+    if (kind === "end" || (row && kind !== "steer")) this.#endFlow();
+  }
+
+  #endFlow(): void {
+    this.#flow?.prose.flush();
+    this.#flow = undefined;
   }
 
   #row({ kind, text, detail, id, status }: Piece): HTMLElement | undefined {

@@ -1,20 +1,20 @@
 /** What goes with a task that is sent from a file. */
 
 import { basename } from "node:path";
-import { DiagnosticSeverity, languages, type Uri, window } from "vscode";
+import { DiagnosticSeverity, languages, type Uri, window, workspace } from "vscode";
 import type { Attachment } from "./protocol";
 
 /** The selection if there is one, else the file: with its text if unsaved, and its problems. */
 export function attach(uri: Uri): Attachment {
-  const active = window.activeTextEditor;
-  const editor = active?.document.uri.toString() === uri.toString() ? active : undefined;
+  const document = workspace.textDocuments.find((each) => each.uri.toString() === uri.toString());
+  const editor = window.activeTextEditor;
   const attachment: Attachment = { path: uri.fsPath };
-  if (editor && !editor.selection.isEmpty) {
+  if (editor && editor.document === document && !editor.selection.isEmpty) {
     const { start, end } = editor.selection;
     attachment.lines = [start.line + 1, end.character ? end.line + 1 : end.line];
-    attachment.text = editor.document.getText(editor.selection);
-  } else if (editor?.document.isDirty) {
-    attachment.text = editor.document.getText();
+    attachment.text = document.getText(editor.selection);
+  } else if (document?.isDirty) {
+    attachment.text = document.getText();
   }
   const [first, last] = attachment.lines ?? [1, Infinity];
   attachment.diagnostics = languages

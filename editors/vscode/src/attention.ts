@@ -3,7 +3,7 @@
 import { commands, type Disposable, StatusBarAlignment, ThemeColor, window } from "vscode";
 import type { Panels } from "./panels";
 import { inert } from "./prompts";
-import type { Agent, Request } from "./protocol";
+import type { Agent, Ending, Request } from "./protocol";
 import type { Server } from "./server";
 import { doing } from "./standing";
 
@@ -30,18 +30,22 @@ export function showStatus(server: Server): Disposable {
 
 /** Announce each new request, and each task that ends, unless the agent's panel is in view. */
 export function showNotices(server: Server, panels: Panels): Disposable {
-  let before: Agent[] = [];
+  const opened = Date.now() / 1000;
+  const heard = new Map<string, number>();
+  const asked = new Set<string>();
   return server.onAgents(() => {
-    for (const agent of server.agents.filter(({ name }) => !panels.isVisible(name))) {
-      const was = before.find(({ name }) => name === agent.name);
-      for (const request of agent.requests) {
-        if (!was?.requests.some(({ id }) => id === request.id)) void asks(agent, request);
+    for (const agent of server.agents) {
+      const { name, last } = agent;
+      const unseen = !panels.isVisible(name);
+      for (const request of agent.requests.filter(({ id }) => !asked.has(id))) {
+        asked.add(request.id);
+        if (unseen) void asks(agent, request);
       }
-      if (was?.task && was.task === agent.last?.id && !agent.task && !agent.parent) {
-        void ended(agent, agent.last);
+      if (last && last.finished_at > (heard.get(name) ?? opened)) {
+        heard.set(name, last.finished_at);
+        if (unseen && !agent.parent) void ended(agent, last);
       }
     }
-    before = server.agents;
   });
 }
 
@@ -53,7 +57,7 @@ async function asks(agent: Agent, request: Request): Promise<void> {
   if (choice) await commands.executeCommand(`sage.ui.${choice.toLowerCase()}`, request);
 }
 
-async function ended({ name }: Agent, task: NonNullable<Agent["last"]>): Promise<void> {
+async function ended({ name }: Agent, task: Ending): Promise<void> {
   if (task.status === "cancelled") return;
   const choice = await (task.status === "done"
     ? window.showInformationMessage(`${name} is done.`, "Show")

@@ -36,7 +36,7 @@ export function registerCommands(server: Server, panels: Panels): Disposable[] {
     const title = inert(["Send", ...attachments.map(describe), "to"].join(" "));
     const choices = [...server.agents.map(choice), { label: "$(add) New agent…", agent: null }];
     const agent =
-      nameOf(target) ?? (await pick(title, choices)).agent?.name ?? (await create(server));
+      nameOf(target) ?? (await pick(title, choices)).agent?.name ?? (await create(server, file));
     const text = await ask(`${title} ${agent}`, "What should it do?");
     await server.call("send", { agent, text, attachments });
     panels.show(agent, { preserveFocus: true });
@@ -58,7 +58,7 @@ export function registerCommands(server: Server, panels: Panels): Disposable[] {
     );
     if (!open[0]) return inform("No request is waiting.");
     const { label, request } = open.length > 1 ? await pick("Answer a request", open) : open[0];
-    const buttons = ["Allow", ...(request.kind === "command" ? ["Always Allow"] : []), "Deny"];
+    const buttons = ["Allow", ...(request.always ? ["Always Allow"] : []), "Deny"];
     const verdict = await confirm(`${label} asks for approval`, request.command, ...buttons);
     const [allow, always] = [verdict !== "Deny", verdict === "Always Allow"];
     await server.call("approve", { request: request.id, allow, always });
@@ -72,6 +72,7 @@ export function registerCommands(server: Server, panels: Panels): Disposable[] {
   }
 
   const busy = (agent: Agent) => agent.task;
+  const inWorktree = (agent: Agent) => agent.worktree;
   const table: Record<string, (target: never) => unknown> = {
     create: async () => panels.show(await create(server)),
     open: on("Show", ({ name }) => panels.show(name)),
@@ -101,10 +102,6 @@ export function registerCommands(server: Server, panels: Panels): Disposable[] {
 
 function nameOf(target: Target): string | undefined {
   return typeof target === "string" ? target : target instanceof Uri ? undefined : target?.name;
-}
-
-function inWorktree(agent: Agent): boolean {
-  return agent.worktree;
 }
 
 function fileInFront(): Uri | undefined {

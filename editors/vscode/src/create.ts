@@ -1,6 +1,6 @@
 /** The form for a new agent: one picker, in which Enter takes the defaults. */
 
-import { type QuickPickItem, QuickPickItemKind, window, workspace } from "vscode";
+import { type QuickPickItem, QuickPickItemKind, type Uri, window, workspace } from "vscode";
 import { answered, ask, attempt, inert, pick, slowly } from "./prompts";
 import type { Results } from "./protocol";
 import type { Server } from "./server";
@@ -19,10 +19,9 @@ interface Line extends QuickPickItem {
 }
 
 /** Returns the new agent's name. A refusal leads back to the form, as it was filled in. */
-export async function create(server: Server): Promise<string> {
-  const folders = workspace.workspaceFolders ?? [];
-  const folder = folders.length > 1 ? await answered(window.showWorkspaceFolderPick()) : folders[0];
-  const workdir = folder?.uri.fsPath;
+export async function create(server: Server, forFile?: Uri): Promise<string> {
+  const folder = (forFile && workspace.getWorkspaceFolder(forFile)) ?? (await pickFolder());
+  const workdir = folder.uri.fsPath;
   const offer = await server.call("runtimes", { workdir });
   const form = { name: "", runtime: offer.default, model: "", permissions: "edit" };
 
@@ -40,7 +39,7 @@ export async function create(server: Server): Promise<string> {
   let made: string | undefined;
   while (!made) {
     const { worktree, change } = await pick<Line>(TITLE, [
-      { label: "$(add) Create", description: folder && `in ${inert(folder.name)}, beside you` },
+      { label: "$(add) Create", description: `in ${inert(folder.name)}, beside you` },
       ...(offer.repository ? [inWorktree] : []),
       { label: "settings", kind: QuickPickItemKind.Separator },
       field("name", "$(tag) Name", () => ask(TITLE, "Its name", form.name)),
@@ -56,6 +55,13 @@ export async function create(server: Server): Promise<string> {
     });
   }
   return made;
+}
+
+async function pickFolder() {
+  const [first, second] = workspace.workspaceFolders ?? [];
+  if (!first) throw new Error("An agent needs a folder to work in; open one first.");
+  const question = { placeHolder: "Where should it work?", ignoreFocusOut: true };
+  return second ? answered(window.showWorkspaceFolderPick(question)) : first;
 }
 
 /** `first` leads the list, and runtimes that are not installed end it. */

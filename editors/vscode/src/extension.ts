@@ -3,7 +3,6 @@ import { showNotices, showStatus } from "./attention";
 import { registerCommands } from "./commands";
 import { offerMcp } from "./mcp";
 import { Panels, VIEW_TYPE } from "./panels";
-import { attempt } from "./prompts";
 import { serveOriginals } from "./review";
 import { Server } from "./server";
 import { showTree } from "./tree";
@@ -21,7 +20,6 @@ export function activate({ subscriptions, extensionUri }: ExtensionContext): voi
     serveOriginals(server),
     offerMcp(server),
     ...registerCommands(server, panels),
-    server.onConnect(() => attempt(() => server.call("subscribe"))),
     server.onOpen(({ agent, diff }) =>
       diff ? commands.executeCommand("sage.ui.diff", agent) : panels.show(agent),
     ),

@@ -59,7 +59,6 @@ class Panel {
   #listening = false;
   #cursor: string | undefined;
   #limit = FIRST_PAGE;
-  #existed = false;
 
   constructor(
     readonly name: string,
@@ -87,12 +86,11 @@ class Panel {
   update(): void {
     const agent = this.server.agent(this.name);
     if (agent) this.#post({ type: "agent", agent });
-    else if (this.#existed && this.server.running) this.view.dispose();
-    this.#existed ||= !!agent;
+    else if (this.server.running) this.view.dispose();
   }
 
   async follow(): Promise<void> {
-    if (!this.#listening || !this.server.running) return;
+    if (!this.#listening || !this.server.agent(this.name)) return;
     const from = { cursor: this.#cursor, limit: this.#limit };
     await this.server.call("subscribe", { agent: this.name, format: "pieces", ...from });
   }

@@ -5,7 +5,7 @@ export interface Request {
   tool: string;
   kind: string;
   command: string;
-  cwd: string;
+  always: boolean;
 }
 
 export interface Agent {
@@ -25,7 +25,14 @@ export interface Agent {
   queued: number;
   steering: string;
   requests: Request[];
-  last: { id: string; status: string; error: string | null } | null;
+  last: Ending | null;
+}
+
+export interface Ending {
+  id: string;
+  status: string;
+  error: string | null;
+  finished_at: number;
 }
 
 export interface Piece {
@@ -102,6 +109,6 @@ export type ToPanel =
 export type FromPanel =
   | { type: "ready" | "earlier" }
   | { type: "send" | "steer"; text: string }
-  | { type: "approve"; request: string; allow: boolean; always: boolean }
+  | { type: "approve"; request: string; allow: boolean; always?: boolean }
   | { type: "open"; path: string }
   | { type: "action"; action: Action };

@@ -3,13 +3,14 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
-import { commands, EventEmitter, window, workspace } from "vscode";
+import { commands, type Disposable, type Event, EventEmitter, window, workspace } from "vscode";
 import {
   LanguageClient,
   type LanguageClientOptions,
   RevealOutputChannelOn,
   State,
 } from "vscode-languageclient/node";
+import { attempt } from "./prompts";
 import type { Agent, Batch, Results } from "./protocol";
 
 const ABSENT = {
@@ -19,17 +20,12 @@ const ABSENT = {
   stopped: "sage-lsp has stopped; “Sage: Show the Log” says why",
 };
 
+type Stage = "starting" | "running" | keyof typeof ABSENT;
+
 const OPTIONS: LanguageClientOptions = {
   documentSelector: [{ scheme: "file" }],
   initializationOptions: { approvals: false, progress: false, documents: false },
   revealOutputChannelOn: RevealOutputChannelOn.Never,
-  middleware: {
-    // A lens drops its command's result, and a merge's has to be read: it may be a conflict.
-    executeCommand: (command, given, next): unknown =>
-      command === "sage.merge"
-        ? commands.executeCommand("sage.ui.merge", (given[0] as { agent: string }).agent)
-        : next(command, given),
-  },
 };
 
 export class Server {
@@ -49,11 +45,12 @@ export class Server {
   readonly onOpen = this.#opens.event;
 
   #client: LanguageClient | undefined;
-  #state: "running" | keyof typeof ABSENT = "stopped";
-  #starting = Promise.resolve();
+  #stage: Stage = "starting";
+  #restarts = Promise.resolve();
 
+  /** Whether the server is up, and `agents` has come from it. */
   get running(): boolean {
-    return this.#state === "running";
+    return this.#stage === "running";
   }
 
   agent(name: string): Agent | undefined {
@@ -62,7 +59,7 @@ export class Server {
 
   /** Start the server afresh. Restarts take turns, so there is never a second server. */
   restart(): Promise<void> {
-    return (this.#starting = this.#starting.then(() => this.stop()).then(() => this.#start()));
+    return (this.#restarts = this.#restarts.then(() => this.stop()).then(() => this.#start()));
   }
 
   async stop(): Promise<void> {
@@ -73,14 +70,21 @@ export class Server {
 
   /** Wait for the server, or fail with the reason that there is none. */
   async ready(): Promise<LanguageClient> {
-    await this.#starting;
-    if (this.#state !== "running") throw new Error(ABSENT[this.#state]);
+    await this.#restarts;
+    while (this.#stage === "starting") await next(this.onAgents);
+    if (this.#stage !== "running") throw new Error(ABSENT[this.#stage]);
     return this.#client!;
   }
 
   async call<Verb extends string>(verb: Verb, argument: object = {}): Promise<Results[Verb]> {
-    const request = { command: `sage.${verb}`, arguments: [argument] };
-    return (await this.ready()).sendRequest("workspace/executeCommand", request);
+    return execute(await this.ready(), verb, argument);
+  }
+
+  /** Run what a lens or a code action offers. A merge has an outcome to show, and to act on. */
+  #accept(command: string, [argument]: { agent?: string }[]): Thenable<unknown> {
+    return command === "sage.merge"
+      ? commands.executeCommand("sage.ui.merge", argument?.agent)
+      : attempt(() => this.call(command.replace("sage.", ""), argument));
   }
 
   async #start(): Promise<void> {
@@ -88,29 +92,42 @@ export class Server {
     const command = (this.program = locate());
     if (!command) return this.#become("missing");
     this.log.info(`Starting ${command}`);
-    const options = { ...OPTIONS, outputChannel: this.log };
+    const middleware = { executeCommand: this.#accept.bind(this) };
+    const options = { ...OPTIONS, middleware, outputChannel: this.log };
     const client = (this.#client = new LanguageClient("sage", "Sage", { command }, options));
     client.onNotification("sage/agents", ({ agents }: { agents: Agent[] }) => {
       this.agents = agents;
-      this.#changed.fire();
+      if (this.running) return this.#changed.fire();
+      this.#become("running");
+      this.#connected.fire();
     });
     client.onNotification("sage/events", (batch: Batch) => this.#batches.fire(batch));
     client.onNotification("sage/open", (what: { agent: string }) => this.#opens.fire(what));
     client.onDidChangeState(({ newState }) => {
-      this.#become(newState === State.Running ? "running" : "stopped");
-      if (this.running) this.#connected.fire();
+      if (newState === State.Starting) return this.#become("starting");
+      if (newState !== State.Running) return this.#become("stopped");
+      execute(client, "subscribe", {}).catch(() => this.#become("stopped"));
     });
     await client.start().catch(() => this.#become("stopped")); // the client has told the user
   }
 
-  #become(state: "running" | keyof typeof ABSENT): void {
-    this.#state = state;
-    void commands.executeCommand("setContext", "sage.server", state);
-    if (!this.running) {
-      this.agents = [];
-      this.#changed.fire();
-    }
+  #become(stage: Stage): void {
+    this.#stage = stage;
+    void commands.executeCommand("setContext", "sage.server", stage);
+    if (!this.running) this.agents = [];
+    this.#changed.fire();
   }
+}
+
+function execute<T>(client: LanguageClient, verb: string, argument: object): Promise<T> {
+  const request = { command: `sage.${verb}`, arguments: [argument] };
+  return client.sendRequest("workspace/executeCommand", request);
+}
+
+async function next(event: Event<void>): Promise<void> {
+  let listener: Disposable | undefined;
+  await new Promise((resolve) => (listener = event(resolve)));
+  listener?.dispose();
 }
 
 /** An editor started from a dock may lack the folder that pipx and uv install into. */
