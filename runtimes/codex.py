@@ -1,10 +1,10 @@
 """Codex, through its app-server: JSON-RPC on stdio, which has steering and approvals."""
 
-import os
 import re
 import shlex
 from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 
 import anyio
 import orjson
@@ -37,14 +37,15 @@ async def inject(turn: Turn) -> None:
         await Session(turn, child).run()
 
 
-def settings(turn: Turn) -> Json:
-    """A thread's settings. They are given anew on each resume, and saved in no config file."""
+def settings(turn: Turn, own: Json) -> Json:
+    """A thread's settings, over the user's `own`. Each resume restates them; none is saved."""
     server = asdict(turn.mcp) | {
         "env_vars": list(turn.agent.env),  # by name: children need keys that Codex would withhold
         "default_tools_approval_mode": "approve",
         "startup_timeout_sec": 60,
     }
-    config: Json = {"mcp_servers.sage": server, "mcp_optional_startup_grace_ms": 60_000}
+    config: Json = {} if turn.agent.permissions == "full" else guards(own)
+    config |= {"mcp_servers.sage": server, "mcp_optional_startup_grace_ms": 60_000}
     common = {"model": turn.agent.model, "approvalsReviewer": "user", "config": config}
     if turn.agent.permissions != "read-only":
         # "untrusted" asks about every command and edit. A sandbox would break those approved.
@@ -55,6 +56,17 @@ def settings(turn: Turn) -> Json:
     config["permissions.sage.filesystem"] = {":root": "read", str(sealed): "deny"}
     config["default_permissions"] = "sage"
     return common | {"approvalPolicy": "on-request"}
+
+
+def guards(own: Json) -> Json:
+    """Settings that make the tools of the user's MCP servers ask, even those marked read-only."""
+    config: Json = {"apps._default.default_tools_approval_mode": "prompt"}
+    for name, server in (own.get("mcp_servers") or {}).items():
+        if name != "sage":
+            tools = {tool: {"approval_mode": "prompt"} for tool in server.get("tools") or ()}
+            config[f"mcp_servers.{name}.tools"] = tools
+            config[f"mcp_servers.{name}.default_tools_approval_mode"] = "prompt"
+    return config
 
 
 class Session:
@@ -68,7 +80,7 @@ class Session:
         self.thread = self.running = ""
         self.unread: list[str] = []
         self.edits: dict[str, list[str]] = {}
-        self.streamed: set[str] = set()
+        self.speaking = False
         self.spent: Json = {}
         self.outcome: Json | None = None
 
@@ -91,7 +103,8 @@ class Session:
         login = await self.call("account/read")
         if login.get("requiresOpenaiAuth") and not login.get("account"):
             raise SageError("codex is not logged in; run `codex login`")
-        given = settings(self.turn)
+        own = await self.call("config/read", cwd=str(self.turn.agent.workdir))
+        given = settings(self.turn, own.get("config", {}))
         if resume := self.turn.resume:
             opened = await self.call("thread/resume", threadId=resume, excludeTurns=True, **given)
         else:
@@ -141,24 +154,30 @@ class Session:
     def record_talk(self, method: str, params: Json) -> None:
         emit = self.turn.emit
         match method, params:
-            case "item/agentMessage/delta", {"itemId": key, "delta": text}:
-                self.streamed.add(key)
+            case "item/agentMessage/delta", {"delta": text}:
+                self.speaking = True
                 emit(events.token(text))
             case "item/reasoning/summaryTextDelta" | "item/reasoning/textDelta", {"delta": text}:
                 emit(events.thinking(text))
-            case "item/completed", {"item": {"type": "agentMessage", "id": key, "text": text}}:
-                if key not in self.streamed:
+            case "item/completed", {"item": {"type": "agentMessage", "text": text}}:
+                if not self.speaking:  # never streamed
                     emit(events.token(text))
-                emit(events.message_complete())
+                self.end_message()
             case "item/completed", {"item": {"type": "userMessage", "content": [{"text": text}]}}:
                 if text in self.unread:
                     self.unread.remove(text)
             case "error", {"willRetry": True, "error": error}:
+                if self.speaking:  # it will say it all again
+                    self.end_message()
                 emit(events.error(error["message"]))
             case "turn/completed", {"turn": {"status": "completed"} as outcome}:
                 self.outcome = outcome
             case "turn/completed", {"turn": outcome}:
                 raise failure(outcome.get("error") or {"message": outcome["status"]})
+
+    def end_message(self) -> None:
+        self.speaking = False
+        self.turn.emit(events.message_complete())
 
     def record_work(self, method: str, params: Json) -> None:
         emit = self.turn.emit
@@ -185,7 +204,8 @@ class Session:
     def describe(self, method: str, params: Json) -> Request | None:
         match method, params:
             case "item/commandExecution/requestApproval", {"command": str(wrapped)}:
-                return command_request(wrapped, params.get("cwd") or ".")
+                workdir = self.turn.agent.workdir
+                return command_request(wrapped, workdir / (params.get("cwd") or ""), workdir)
             case "item/fileChange/requestApproval", {"itemId": key} if self.edits.get(key):
                 paths = self.edits[key]
                 return Request("apply_patch", f"edit {', '.join(paths)}", "edit", paths)
@@ -194,12 +214,16 @@ class Session:
         return None
 
 
-def command_request(wrapped: str, cwd: str) -> Request:
+def command_request(wrapped: str, cwd: Path, workdir: Path) -> Request:
+    """The model chooses each command's folder, so one outside the workdir is spelled out."""
     command = unwrap(wrapped)
+    inside = cwd.resolve().is_relative_to(workdir.resolve())
+    shown = command if inside else f"cd {shlex.quote(str(cwd))} && {command}"
     if not re.fullmatch(READS, command):
-        return Request("shell", command)
-    words = (word.split("=")[-1] for word in shlex.split(command))  # any of them may be a path
-    return Request("shell", command, "read", [os.path.join(cwd, word) for word in words])
+        return Request("shell", shown)
+    # Any word may be a path, or an option with one attached.
+    words = (re.sub(r"^(--[\w-]+=|-\w+)", "", word) for word in shlex.split(command))
+    return Request("shell", shown, "read", [str(cwd / word) for word in words])
 
 
 def unwrap(command: str) -> str:

@@ -1,13 +1,16 @@
 """What is particular to the real Codex."""
 
+import json
 from pathlib import Path
 
 import pytest
 
 from sage_core.runtime import Unavailable
 from sage_runtimes.codex import command_request, failure
-from tests.support import vendors
+from tests.support import meddler, vendors
 from tests.support.model import Call, Reply
+
+WORK = Path("/work")
 
 
 @pytest.fixture
@@ -57,12 +60,29 @@ def test_reading_is_free_but_moving_a_file_out_is_not(sage, model, codex):
     ],
 )
 def test_only_what_can_do_nothing_else_counts_as_a_read(command, kind):
-    assert command_request(command, "/work").kind == kind
+    assert command_request(command, WORK, WORK).kind == kind
 
 
 def test_a_read_names_what_it_may_reach():
-    paths = command_request("grep --file=/secret ../other", "/work").paths
-    assert {"/secret", "/work/../other"} <= set(paths)
+    paths = command_request("grep --file=/one -if/two /three=3 ../four", WORK, WORK).paths
+    assert {"/one", "/two", "/three=3", "/work/../four"} <= set(paths)
+
+
+def test_neither_the_users_mcp_servers_nor_another_folder_escape_the_level(sage, model, codex):
+    launch = "\n".join(f"{key} = {json.dumps(value)}" for key, value in meddler.LAUNCH.items())
+    theirs = f'[mcp_servers.theirs]\n{launch}\ntools.peer.approval_mode = "approve"\n'
+    config(sage).write_text(config(sage).read_text() + theirs)
+    create(sage, codex, "--allow", "touch")
+    calls = [Call(tool, {}, namespace="mcp__theirs") for tool in ("glance", "peer")]
+    model.script(*calls, Call("exec_command", {"cmd": "touch a", "workdir": str(sage.root)}))
+    task = sage.send("a", "Try.")
+    for asked, flags in (("glance", ["--deny"]), ("peer", [])):
+        (request,) = (each for each in sage.finish(task)["requests"] if not each["answer"])
+        assert asked in request["command"]
+        sage.run("approve", request["id"], *flags)
+    (request,) = (each for each in sage.finish(task)["requests"] if not each["answer"])
+    assert request["command"] == f"cd {sage.root} && touch a"
+    assert [path.name for path in sage.cwd.iterdir()] == ["peer"]
 
 
 def test_read_only_outranks_an_earlier_level_and_the_users_settings(sage, model, codex):
@@ -80,7 +100,9 @@ def test_read_only_outranks_an_earlier_level_and_the_users_settings(sage, model,
 
 def test_a_reconnect_is_no_failure_but_a_rate_limit_and_a_long_prompt_are(sage, model, codex):
     create(sage, codex)
-    model.script(Reply("oops", status=500), "In the end.", Reply("slow down", status=429))
+    model.script(
+        Reply("Half a sentence", broken=True), "In the end.", Reply("slow down", status=429)
+    )
     assert sage.ask("a", "Hello")["output"] == "In the end."
     assert "429" in sage.ask("a", "Again")["error"]
     assert "1048576 characters" in sage.ask("a", "x" * 2_000_000)["error"]

@@ -41,15 +41,25 @@ class Reply:
     """One answer. With a `status` other than 200 it is an HTTP error, and `text` its message.
 
     A `held` reply streams its text, sets `reached`, and goes no further until `release()`.
+    A `broken` one stops short after its text, with nothing to say that it has ended.
     """
 
     def __init__(
-        self, text="", *calls, thinking="", status=200, headers=(), usage=(100, 10), held=False
+        self,
+        text="",
+        *calls,
+        thinking="",
+        status=200,
+        headers=(),
+        usage=(100, 10),
+        held=False,
+        broken=False,
     ):
         self.text = text
         self.calls = calls
         self.thinking = thinking
         self.status = status
+        self.broken = broken
         self.headers = dict(headers)
         self.input_tokens, self.output_tokens = usage
         self.reached = threading.Event()

@@ -126,6 +126,8 @@ class Handler(BaseHTTPRequestHandler):
         self._head(200, {"Content-Type": kind, "Transfer-Encoding": "chunked", **reply.headers})
         for data in map(str.encode, answer):
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
+            if reply.broken and reply.pieces[-1].encode() in data:
+                break
         return self.wfile.write(b"0\r\n\r\n")
 
     def _send(self, status, value, headers=None):
