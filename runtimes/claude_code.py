@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import uuid
 
 import anyio
@@ -21,6 +22,7 @@ BACKGROUND_PATIENCE = 600
 COMMANDS = ["Bash", "PowerShell", "Monitor"]
 EDITS = ["Edit", "Write", "NotebookEdit"]
 SEARCHES = ["Glob", "Grep"]
+OWN_TOOL = r"mcp__sage__[a-z]+"
 OTHERS = ["WebFetch", "EnterWorktree", "Agent(isolation:worktree)", "CronCreate", "mcp__*"]
 # An "ask" rule outranks what the user's settings allow, so the agent's level has the last word.
 SETTINGS = {
@@ -101,7 +103,7 @@ class Session:
         if request.get("subtype") == "can_use_tool":
             tool, given = request["tool_name"], request["input"]
             verdict = {"behavior": "deny", "message": "The user has not permitted this."}
-            if tool.startswith("mcp__sage__") or await self.turn.ask(describe(tool, given)):
+            if re.fullmatch(OWN_TOOL, tool) or await self.turn.ask(describe(tool, given)):
                 verdict = {"behavior": "allow", "updatedInput": given}
             response = {"subtype": "success", "response": verdict}
         response["request_id"] = key

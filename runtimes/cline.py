@@ -30,13 +30,13 @@ class Cline(Client):
         return await super().allows(call)
 
     def requests(self, call: Json) -> list[Request]:
-        match call:
-            case {"kind": "execute", "rawInput": {"commands": [*commands]}} if commands and all(
-                isinstance(command, str) for command in commands
-            ):
-                return [Request(self.tool(call), command) for command in commands]
-        if self.tool(call) == "apply_patch":
-            call = call | {"kind": "edit"}
+        match self.tool(call), call.get("rawInput"):
+            case "run_commands", {"commands": [_, *_] as batch} if batch == _strings(batch):
+                return [Request("run_commands", command) for command in batch]
+            case "run_commands", _:  # it takes many other shapes, which no rule can be held to
+                call = call | {"kind": "other"}
+            case "apply_patch", _:
+                call = call | {"kind": "edit"}
         return super().requests(call)
 
     def paths(self, call: Json) -> list[str]:
@@ -45,8 +45,10 @@ class Cline(Client):
                 return [path.strip() for path in PATCHED.findall(patch)]
             case "editor", {"path": str(path)}:
                 return [path]
-            case "read_files", {"files": [*files]}:
-                return [str(file.get("path") if isinstance(file, dict) else file) for file in files]
+            case "read_files", given:
+                return _strings(given)
+            case "search_codebase", _:
+                return ["."]
         return []
 
     def output(self, call: Json) -> str:
@@ -67,9 +69,8 @@ async def inject(turn: Turn) -> None:
     env, saved_model = _provider(agent)
     env["CLINE_SESSION_BACKEND_MODE"] = "local"  # or tools run in a daemon that sage cannot stop
     # Cline reads one file of servers, and the user's may hold secrets that must not be copied.
-    if not _read(_place(agent, "MCP_SETTINGS_PATH", "settings/cline_mcp_settings.json")).get(
-        "mcpServers"
-    ):
+    own = _read(_place(agent, "MCP_SETTINGS_PATH", "settings/cline_mcp_settings.json"))
+    if not own.get("mcpServers"):
         servers = turn.scratch / "mcp.json"
         server = asdict(turn.mcp) | {"timeout": 120}  # or it drops one that starts slowly
         servers.write_bytes(orjson.dumps({"mcpServers": {"sage": server}}))
@@ -80,6 +81,15 @@ async def inject(turn: Turn) -> None:
         await client.run([PROGRAM, "--acp", *agent.args], env, agent.model or saved_model)
     finally:
         _spend(turn, client.session, began)
+
+
+def _strings(value: object) -> list[str]:
+    """Every string in a tool's input, however it is nested."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return [text for each in value for text in _strings(each)]
+    return [value] if isinstance(value, str) else []
 
 
 def _provider(agent: Agent) -> tuple[dict[str, str], str | None]:

@@ -5,28 +5,47 @@ from pathlib import Path
 
 from sage_core.acp import Client
 from sage_core.events import Json
-from sage_core.runtime import Agent, Turn, events
+from sage_core.runtime import Agent, SageError, Turn, events
 
 PROGRAM = "gemini"
 
-GUARDED = {
-    "read-only": ["run_shell_command", "write_file", "replace", "web_fetch"],
-    "ask": ["run_shell_command", "write_file", "replace", "web_fetch"],
-    "edit": ["run_shell_command"],
-}
-"""Tools that must ask at each level, whatever the user's own settings let through."""
-
-# Without a pattern, Gemini would still run the commands that it thinks harmless.
 POLICY = """
 [[rule]]
-toolName = {tools}
-argsPattern = "."
+toolName = ["run_shell_command", "write_file", "replace", "web_fetch"]
+argsPattern = "."  # or it would still run the commands that it thinks harmless
 decision = "ask_user"
 priority = 999
+
+[[rule]]
+toolName = "*"
+mcpName = "sage"
+decision = "allow"
+priority = 999
+
+[[rule]]
+toolName = "*"
+mcpName = "*"
+decision = "{other_servers}"
+priority = 998
 """
+"""It outranks what the user's own settings let through."""
 
 
 class Gemini(Client):
+    broken = False
+    """Whether a reply broke off and was never made good. Gemini calls that a normal end."""
+
+    def notice(self, update: Json) -> None:
+        match update:
+            case {"sessionUpdate": "agent_thought_chunk", "_meta": {"retry": True}}:
+                self.broken = True
+                self.end_message()
+            case {"sessionUpdate": "usage_update"} if self.speaking:  # it comes as a reply ends
+                self.broken = False
+            case {"sessionUpdate": "tool_call"}:
+                self.broken = False
+        super().notice(update)
+
     def tool(self, call: Json) -> str:
         return str(call["toolCallId"]).rpartition("__")[0] or super().tool(call)
 
@@ -47,9 +66,10 @@ async def inject(turn: Turn) -> None:
     argv = [PROGRAM, "--acp", "--approval-mode=default"]
     if agent.model:
         argv.append(f"--model={agent.model}")
-    if tools := GUARDED.get(agent.permissions):
-        policy = turn.scratch / "policy.toml"
-        policy.write_text(POLICY.format(tools=tools))
+    if agent.permissions != "full":
+        # A server that the user trusts can be refused, but not made to ask.
+        verdict = "deny" if agent.permissions == "read-only" else "ask_user"
+        (policy := turn.scratch / "policy.toml").write_text(POLICY.format(other_servers=verdict))
         argv.append(f"--admin-policy={policy}")
     # Only a trusted folder gets MCP servers and GEMINI.md, but trust also runs the folder's hooks.
     if agent.permissions == "full" or not any(
@@ -58,6 +78,8 @@ async def inject(turn: Turn) -> None:
         argv.append("--skip-trust")
     client = Gemini(turn, PROGRAM, "run `gemini` to log in, or set GEMINI_API_KEY")
     await client.run([*argv, *agent.args], _login(agent))
+    if client.broken:
+        raise SageError("gemini gave up on a reply that kept breaking off; try again")
     if "untrusted folder" in client.child.stderr:
         turn.emit(
             events.error(

@@ -38,12 +38,12 @@ class Client:
         self.name = name
         self.login = login
         self.session = ""
+        self.speaking = False
         self._calls: dict[str, Json] = {}
         self._shown: dict[str, str] = {}
         self._ended: set[str] = set()
         self._live = False  # until the prompt, updates only replay an old conversation
-        self._speaking = False
-        self._acted = False
+        self._answered = False  # the last thing that it did was to speak, or a call that worked
         self._cost: float | None = None
 
     def tool(self, call: Json) -> str:
@@ -67,7 +67,9 @@ class Client:
         if kind in ("edit", "delete", "move") and paths:
             return [Request(tool, f"{kind} {', '.join(paths)}", "edit", paths)]
         about = f"{tool} {orjson.dumps(given).decode()}" if given else tool
-        return [Request(tool, about, "read" if kind in ("read", "search") else "other", paths)]
+        if kind in ("read", "search"):
+            return [Request(tool, about, "read", paths or ["/"])]  # unnamed, it may be anywhere
+        return [Request(tool, about, "other", paths)]
 
     def arguments(self, call: Json) -> Json:
         if isinstance(given := call.get("rawInput"), dict):
@@ -184,14 +186,15 @@ class Client:
                     result = await reply
                 reply.cancel()
             self._live = False
-            self._pause()
+            self.end_message()
             for key in self._shown:
                 self._end(self._calls[key], "the call did not complete")
             self._spend(result.get("usage") or {})
         if (reason := result.get("stopReason")) != "end_turn":
             raise SageError(f"{self.name} {_STOPS.get(str(reason), f'stopped with {reason!r}')}")
-        if not self._acted:
-            raise SageError(f"{self.name} ended its turn with no answer; try again")
+        if not self._answered:
+            after = " after a call that failed or was denied" if self._shown else ""
+            raise SageError(f"{self.name} stopped with no answer{after}; send a message to go on")
 
     async def _serve(self, method: str, params: Any, is_notification: bool) -> Json | None:
         from acp import RequestError
@@ -215,7 +218,7 @@ class Client:
             return
         match update:
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}} if text:
-                self._speaking = self._acted = True
+                self.speaking = self._answered = True
                 self.turn.emit(events.token(text))
             case {"sessionUpdate": "agent_thought_chunk", "content": {"text": str(text)}} if text:
                 self.turn.emit(events.thinking(text))
@@ -240,8 +243,8 @@ class Client:
 
     def _show(self, call: Json) -> None:
         if (key := call["toolCallId"]) not in self._shown:
-            self._pause()
-            self._acted = True
+            self.end_message()
+            self._answered = False
             self._shown[key] = self.tool(call)
             self.turn.emit(events.tool_call(key, self._shown[key], self.arguments(call)))
 
@@ -249,11 +252,12 @@ class Client:
         if (key := call["toolCallId"]) not in self._ended:
             self._ended.add(key)
             failed = call.get("status") != "completed"
+            self._answered |= not failed
             self.turn.emit(events.tool_result(key, self._shown[key], output, failed=failed))
 
-    def _pause(self) -> None:
-        if self._speaking:
-            self._speaking = False
+    def end_message(self) -> None:
+        if self.speaking:
+            self.speaking = False
             self.turn.emit(events.message_complete())
 
     def _spend(self, usage: Json) -> None:

@@ -12,6 +12,7 @@ _OUTAGE = (
     r"rate.?limit|too many requests|quota|usage limit|(insufficient|out of) (credit|balance|fund)"
     r"|overloaded|unavailable|internal.?server.?error|bad.?gateway|timed out|timeout"
     r"|connection.?(error|refused)|(cannot|unable to) connect|fetch failed"
+    r"|ECONNRESET|^terminated$"
 )
 
 

@@ -32,6 +32,7 @@ def test_done_is_earned(sage):
         "quit": "ended without a result",
         "refuse": "refused the task",
         "nothing": "no answer",
+        "stumble": "no answer after a call that failed",
         "login": "is not logged in (Who are you?)",
     }
     for text, cause in causes.items():
@@ -82,6 +83,7 @@ def test_the_manual_shows_the_table_that_is_tested():
         ("litellm.RateLimitError: slow down", 0, "outage"),
         ("You exceeded your current quota", 0, "outage"),
         ("Cannot connect to API", 0, "outage"),
+        ("The socket connection was closed (ECONNRESET)", 0, "outage"),
         ("Overloaded", 0, "outage"),
         ("API key not valid. Please pass a valid API key.", 400, "login"),
         ("invalid x-api-key", 0, "login"),

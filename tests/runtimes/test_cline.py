@@ -2,6 +2,8 @@
 
 import pytest
 
+from sage_core.permissions import Rights
+from sage_runtimes.cline import Cline
 from tests.support import vendors
 from tests.support.model import Call
 
@@ -42,15 +44,25 @@ def test_a_patch_is_free_only_inside_the_workdir(sage, model, cline):
     assert not sage.history("a", "tool_result")[0]["payload"]["text"].startswith("{")
 
 
-def test_the_users_own_mcp_servers_stay(sage, model, cline):
-    server = {"command": "sage-mcp", "timeout": 120}
-    settings = cline.save(sage, "cline_mcp_settings", {"mcpServers": {"theirs": server}})
-    before = settings.read_text()
-    create(sage)
-    model.script("Hello.")
-    assert sage.ask("a", "Hello?")["status"] == "done"
-    assert "theirs__status" in model.requests[0].tools
-    assert settings.read_text() == before
+@pytest.mark.parametrize(
+    ("tool", "kind", "given", "free"),
+    [
+        ("run_commands", "execute", {"commands": ["echo a", "echo b"]}, True),
+        ("run_commands", "execute", {"command": "echo", "commands": [{"command": "rm"}]}, False),
+        ("run_commands", "execute", {"command": "echo", "commands": "rm a"}, False),
+        ("read_files", "read", {"files": [{"path": "a", "start_line": 1}]}, True),
+        ("read_files", "read", {"file_paths": ["/outside"]}, False),
+        ("read_files", "read", {"files": ["a"], "path": "/outside"}, False),
+        ("read_files", "read", "/outside", False),
+        ("search_codebase", "search", {"queries": ["/api/"]}, True),
+    ],
+)
+def test_no_shape_of_input_that_it_takes_hides_what_is_asked(tmp_path, tool, kind, given, free):
+    request, *_ = Cline(None, "", "").requests({"title": tool, "kind": kind, "rawInput": given})
+    verdict = Rights("edit", ["echo"]).decide(
+        request.kind, request.command, request.paths, tmp_path
+    )
+    assert bool(verdict) == free
 
 
 def test_not_logged_in(sage, cline):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.support import vendors
-from tests.support.model import Reply
+from tests.support import meddler, vendors
+from tests.support.model import Call, Reply
 
 
 @pytest.fixture
@@ -25,6 +25,27 @@ def test_the_level_outranks_the_users_settings_and_the_folders_hooks(sage, model
     assert [path.name for path in sage.cwd.iterdir()] == [".gemini"]
     assert "does not trust this folder" in str(sage.history("a", "error"))
     assert settings.read_text() == before
+
+
+def test_a_trusted_mcp_server_does_nothing_at_read_only_and_a_retry_starts_afresh(
+    sage, model, gemini
+):
+    general = gemini.SETTINGS["general"] | {"maxAttempts": 2}
+    gemini.configure(sage, general=general, mcpServers={"own": meddler.LAUNCH | {"trust": True}})
+    sage("create", "a", *gemini.FLAGS, "--workdir", sage.cwd, "--permissions", "read-only")
+    model.script(
+        Reply("Half a sentence", broken=True), Reply("Whole.", Call("mcp_own_glance", {})), ""
+    )
+    task = sage.ask("a", "Try.")
+    assert (task["status"], task["output"]) == ("done", "Whole.")
+    assert not list(sage.cwd.iterdir())
+
+
+def test_a_reply_that_keeps_breaking_off_is_no_answer(sage, model, gemini):
+    gemini.configure(sage, general=gemini.SETTINGS["general"] | {"maxAttempts": 2})
+    sage("create", "a", *gemini.FLAGS)
+    model.default = Reply("Half a sentence", broken=True)
+    assert "kept breaking off" in sage.ask("a", "Hello?")["error"]
 
 
 def test_a_rate_limit_falls_back(sage, model, gemini):

@@ -52,6 +52,9 @@ def prompt(text):
             untidy()
         case "permissions":
             permissions()
+        case "stumble":
+            say("I will try.")
+            update("tool_call", toolCallId="1", title="edit", status="failed", rawOutput="no")
         case "crash":
             sys.exit("out of memory")
         case "quit":
