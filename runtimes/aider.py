@@ -32,11 +32,15 @@ ABOUT_GOING_ON = ("Edit the files?", "Attempt to fix")
 EVENT = '{"event": "'
 THINKING, ANSWER = "► **THINKING**", "► **ANSWER**"
 TROUBLE = re.compile(
-    r"litellm\.\w+: |Your estimated chat context|Empty response received|No LLM model"
-    r"|Model \S+ has hit a token limit|Only \d+ reflections allowed"
+    r"litellm\.\w+: |^(Your estimated chat context|Empty response received|No LLM model"
+    r"|Model \S+ has hit a token limit|Only \d+ reflections allowed)"
 )
+RETRY = re.compile(r"Retrying in [\d.]+ seconds\.\.\.")
 OWN_LINE = re.compile(r"Tokens: \S+ sent.* received\..*|Cost: \$\S+ message.*|-{12}|-{14}")
-OPENINGS = (EVENT, THINKING, ANSWER, "Tokens: ", "Cost: $", "-" * 14)
+OPENINGS = (
+    *(EVENT, THINKING, ANSWER, "Tokens: ", "Cost: $", "-" * 14, "Retrying in "),
+    *("litellm.", "Your estimated ", "Empty response ", "Model "),
+)
 """How aider's own lines begin. Text that may become one waits for the end of its line."""
 
 
@@ -109,7 +113,8 @@ class Reader:
             self._take(line)
             self._passed = 0
         self._line = rest
-        if rest.endswith("]: ") and (question := QUESTION.fullmatch(rest)):
+        quoted = self._voice and not self.trouble  # aider asks nothing while its model speaks
+        if not quoted and rest.endswith("]: ") and (question := QUESTION.fullmatch(rest)):
             self._line, self._passed = "", 0
             return question[1]
         if not any(opening.startswith(rest[: len(opening)]) for opening in OPENINGS):
@@ -129,10 +134,11 @@ class Reader:
     def _take(self, line: str) -> None:
         if line.startswith(EVENT) and self._logged(line):
             return
+        if trouble := TROUBLE.search(line):  # it may follow a reply that broke off in mid-line
+            self.trouble = line[trouble.start() :]
         if TROUBLE.match(line) and not self._begun:
-            self.trouble = line
             self._switch(None)
-        elif line.startswith("Retrying in ") and self.trouble:
+        elif self.trouble and RETRY.fullmatch(line):
             self.turn.emit(events.error(f"{self.trouble} ({line})"))
             self.trouble = ""
             self._switch("token")
@@ -158,6 +164,8 @@ class Reader:
                     self._switch("token")
                 case {"event": "message_send", "properties": spent}:
                     self.answered = True
+                    if self._begun:  # the reply is whole, so it only quoted any trouble
+                        self.trouble = ""
                     self._switch(None)
                     tokens = spent["prompt_tokens"], spent["completion_tokens"]
                     self.turn.emit(events.usage(*tokens, spent["cost"] or None))

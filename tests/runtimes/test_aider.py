@@ -6,9 +6,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from sage_core.answer import Answer
 from sage_runtimes.aider import Reader
 from tests.support import vendors
 from tests.support.model import Reply
@@ -59,24 +60,33 @@ def test_yes_always_is_refused_at_edit(sage, aider):
     assert "yes-always" in sage.run("create", "a", *aider.FLAGS, code=1).stderr
 
 
-LOOKALIKES = ["", "-" * 12, "Tokens: 1 sent, 2 received.", '{"event": "click"}', "litellm.Error: x"]
+ERROR, QUESTION = "litellm.Error: x", "Create new file? (Y)es/(N)o [Yes]: "
+LOOKALIKES = ["", "-" * 12, "Tokens: 1 sent, 2 received.", '{"event": "click"}', ERROR, QUESTION]
 LINES = st.lists(st.sampled_from(LOOKALIKES) | st.text("ab -{►T"), max_size=6)
 
 
-@given(LINES, st.integers(1, 40))
-def test_the_models_words_come_through_however_the_output_is_cut(lines, size):
+FALSE_STARTS = ["", "litellm.RateLimitError: no\n", "Half a litellm.APIConnectionError: cut\n"]
+
+
+@given(st.sampled_from(FALSE_STARTS), LINES, st.integers(1, 40))
+def test_the_models_words_come_through_however_the_output_is_cut(false_start, lines, size):
+    assume(not {ERROR, QUESTION} <= set(lines))  # that is all that marks a question as aider's
+    retry = false_start and f"{false_start}Retrying in 0.2 seconds...\n"
     words = "\n".join(["First.", *lines, "Last."])
     spent = {"prompt_tokens": 5, "completion_tokens": 3, "cost": 0}
     output = (
         'Aider v0\n{"event": "message_send_starting"}\n'
-        f"{words}\n\nTokens: 5 sent, 3 received.\n"
+        f"{retry}{words}\n\nTokens: 5 sent, 3 received.\n"
         f"{json.dumps({'event': 'message_send', 'properties': spent})}\nGoodbye\n"
     )
     emitted = []
     reader = Reader(SimpleNamespace(emit=emitted.append), Path())
     for start in range(0, len(output), size):
         assert reader.feed(output[start : start + size]) is None
-    *tokens, _, usage = (event["payload"] for event in emitted)
-    assert "".join(token["text"] for token in tokens) == words
-    assert usage == {"input_tokens": 5, "output_tokens": 3, "cost": None}
+    answer = Answer()
+    for event in emitted:
+        answer.feed(event)
+    assert answer.text == words
+    assert [event["type"] for event in emitted].count("error") == bool(retry)
+    assert emitted[-1]["payload"] == {"input_tokens": 5, "output_tokens": 3, "cost": None}
     assert (reader.answered, reader.trouble) == (True, "")
