@@ -28,6 +28,8 @@ class Client(NamedTuple):
     add: list[str] | None
     """Its own command for adding the server."""
     table: str = "mcpServers"
+    timeout: int | None = None
+    """Seconds to allow the server, where the client's default would drop it on a slow start."""
 
 
 def register(home: Home, name: str, cap: Level | None) -> Json:
@@ -72,7 +74,7 @@ def _client(name: str, server: list[str]) -> Client:
         case "cline":
             data = _place("CLINE_DATA_DIR", _place("CLINE_DIR", user / ".cline") / "data")
             file = _place("CLINE_MCP_SETTINGS_PATH", data / "settings/cline_mcp_settings.json")
-            return Client(file, ["cline", "mcp", "install", "sage", "--yes", "--", *server])
+            return Client(file, None, timeout=120)
         case "cursor":
             return Client(user / ".cursor/mcp.json", None)
         case "vscode":
@@ -141,7 +143,7 @@ def _is_plain(settings: Path) -> bool:
 def _check_codex(client: Client, entry: Json | None, installed: bool) -> None:
     """Codex's settings are TOML, which only its own command writes, and that replaces an entry."""
     if not installed:
-        raise SageError("codex is not on the PATH; install it with `npm i -g @openai/codex`")
+        raise SageError("codex is not on the PATH; install it with `npm install -g @openai/codex`")
     if own := sorted(set(entry or ()) - {"command", "args"}):
         raise SageError(
             f"the server sage in {client.settings} has settings that would be lost "
@@ -175,6 +177,8 @@ def _edit(client: Client, launch: Json) -> None:
     if "url" in _transport(entry):
         raise SageError(f"the server sage in {file} has a URL; remove it there and try again")
     text = decode(saved)
+    if client.timeout and "timeout" not in entry:
+        text = jsonc.put(text, [client.table, "sage", "timeout"], client.timeout)
     for key, value in reversed(launch.items()):
         text = jsonc.put(text, [*place, key], value)
     file.parent.mkdir(parents=True, exist_ok=True)

@@ -2,9 +2,11 @@
 
 import pytest
 
-from tests.support import vendors
+from tests.support import meddler, vendors
 from tests.support.model import Reply
 from tests.support.sage import until
+
+THEIRS = meddler.LAUNCH | {"timeout": 120}
 
 
 @pytest.fixture
@@ -91,11 +93,15 @@ def test_a_worker_that_claims_success_gets_the_failing_output_and_repairs(
 
 def test_a_server_that_the_user_set_up_still_acts_as_the_agent(sage, model, cline):
     """Cline takes its servers from the user's file alone, once that names any."""
+    settings = cline.save(sage, "cline_mcp_settings", {"mcpServers": {"theirs": THEIRS}})
     sage("setup", "cline", "--max-permissions", "full")
+    before = settings.read_text()
     model.script(cline.mcp("spawn", {"name": "child", "runtime": "bash"}), "Made.")
     sage("create", "lead", *cline.FLAGS, "--workdir", sage.cwd)
     assert sage.ask("lead", "Make a child")["status"] == "done"
     assert sage.agent("child")["parent"] == "lead"
+    assert "theirs__glance" in model.requests[0].tools
+    assert settings.read_text() == before
 
 
 def test_parents_that_wait_leave_the_only_running_slot_to_their_children(sage, model, codex):

@@ -12,10 +12,15 @@ from mcp import StdioServerParameters
 from sage_core import jsonc
 from tests.support import vendors
 from tests.support.mcp_client import connected
-from tests.support.sage import until
 
 CURSOR = ".cursor/mcp.json"
 PATIENT = ["-c", "mcp_servers.sage.required=true", "-c", "mcp_servers.sage.startup_timeout_sec=60"]
+HEADLESS = {
+    "SAGE_HOME": "",  # the registered command must name the store
+    "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": "60000",
+    "CLINE_SESSION_BACKEND_MODE": "local",
+    "GEMINI_CLI_AUTH_OVERRIDE": "gemini-api-key",
+}
 COMMENTED = """\
 // Mine, with a "quote" and a brace {
 {
@@ -44,6 +49,7 @@ def vendor(request, sage, model):
         ("claude-code", ["claude", "--allowedTools=mcp__sage", "-p"]),
         ("codex", ["codex", "exec", "--skip-git-repo-check", "-m", "gpt-5.5", *PATIENT]),
         ("cline", ["cline", "--json", "-m", "claude-sonnet-5-5"]),
+        ("gemini", ["gemini", "--skip-trust", "--yolo", "-m", "gemini-2.5-flash", "-p"]),
     ],
     indirect=["vendor"],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -55,11 +61,10 @@ def test_a_real_client_reaches_this_store_once_it_is_set_up(sage, model, vendor,
     assert not sage("setup", client)["changed"]
 
     model.script(vendor.mcp("status", {}), "Seen.", when="List the agents")
-    environment = {"SAGE_HOME": "", "CLINE_SESSION_BACKEND_MODE": "local"}
     program = sage.root / "bin" / headless[0]
     # Cline takes a plain answer for no end, and fails when the script runs out.
-    sage.run(*headless[1:], "List the agents", program=program, env=environment, code=None)
-    assert any("lighthouse" in each.news for each in model.requests)
+    done = sage.run(*headless[1:], "List the agents", program=program, env=HEADLESS, code=None)
+    assert any("lighthouse" in each.news for each in model.requests), done.stderr
 
 
 @pytest.mark.parametrize("vendor", ["codex"], indirect=True)
@@ -75,18 +80,6 @@ def test_codex_keeps_its_other_settings_and_those_of_our_entry(sage, vendor):
     config.write_text(own := config.read_text() + 'env_vars = ["A_KEY"]\n')
     assert "would be lost (env_vars)" in sage.run("setup", "codex", code=1).stderr
     assert config.read_text() == own
-
-
-@pytest.mark.parametrize("vendor", ["gemini"], indirect=True)
-def test_gemini_connects_once_it_is_set_up(sage, vendor):
-    sage("setup", "gemini")
-    trust = {"GEMINI_CLI_TRUST_WORKSPACE": "true"}
-
-    def connects():  # it gives a server only seconds to answer, which a busy machine can miss
-        listed = sage.run("mcp", "list", program=sage.root / "bin/gemini", env=trust)
-        return "sage_mcp (stdio) - Connected" in listed.stdout + listed.stderr
-
-    until(connects, timeout=90)
 
 
 @pytest.mark.parametrize("vendor", ["gemini"], indirect=True)
@@ -149,7 +142,8 @@ def test_a_linked_private_file_stays_so_and_our_entry_keeps_its_settings(sage):
     link.symlink_to(real)
     program, *args = sage("setup", "cline")["command"]
     transport = {"type": "stdio", "command": program, "args": args}
-    assert json.loads(real.read_text())["mcpServers"]["sage"] == old | {"transport": transport}
+    new = {"transport": transport, "timeout": 120}
+    assert json.loads(real.read_text())["mcpServers"]["sage"] == old | new
     assert link.is_symlink()
     assert real.stat().st_mode & 0o777 == 0o600
 

@@ -86,7 +86,12 @@ def test_a_background_child_that_holds_the_pipe(sage, send, ending, status):
 
 
 def test_a_wait_on_stdin_is_ended_by_closing_it(sage, send):
-    task = send("write(token('finished'), result()); sys.stdin.read(); open('closed', 'w')")
+    task = send("""
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        write(token('finished'), result())
+        sys.stdin.read()
+        open('closed', 'w')
+    """)
     assert outcome(sage, task) == ("done", "finished")
     assert (sage.cwd / "closed").exists()
 

@@ -43,7 +43,7 @@ def test_a_cancel_interrupts_first_and_leaks_nothing(tmp_path):
             async with process.spawn(["sh", "-c", script, str(tmp_path / "told")], **HERE) as child:
                 async for _ in child.lines():
                     scope.cancel()
-        assert psutil.Process().num_fds() == before
+        assert psutil.Process().num_fds() <= before  # an earlier test's may close meanwhile
 
     anyio.run(cancel)
     assert (tmp_path / "told").exists()
