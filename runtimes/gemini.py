@@ -18,15 +18,9 @@ priority = 999
 
 [[rule]]
 toolName = "*"
-mcpName = "sage"
-decision = "allow"
-priority = 999
-
-[[rule]]
-toolName = "*"
 mcpName = "*"
-decision = "{other_servers}"
-priority = 998
+decision = "ask_user"
+priority = 999
 """
 """It outranks what the user's own settings let through."""
 
@@ -67,10 +61,10 @@ async def inject(turn: Turn) -> None:
     if agent.model:
         argv.append(f"--model={agent.model}")
     if agent.permissions != "full":
-        # A server that the user trusts can be refused, but not made to ask.
-        verdict = "deny" if agent.permissions == "read-only" else "ask_user"
-        (policy := turn.scratch / "policy.toml").write_text(POLICY.format(other_servers=verdict))
+        (policy := turn.scratch / "policy.toml").write_text(POLICY)
         argv.append(f"--admin-policy={policy}")
+    if agent.permissions == "read-only":  # no policy makes a server ask that the user trusts
+        argv.append("--allowed-mcp-server-names=sage")
     # Only a trusted folder gets MCP servers and GEMINI.md, but trust also runs the folder's hooks.
     if agent.permissions == "full" or not any(
         (agent.workdir / settings).exists() for settings in (".gemini", ".env")
