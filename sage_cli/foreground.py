@@ -12,7 +12,7 @@ from sage_cli.follow import follow
 from sage_core import history
 from sage_core.errors import SageError, UsageError
 from sage_core.events import Event, Json
-from sage_core.render import Transcript
+from sage_core.render import Transcript, asked
 from sage_core.store import views
 from sage_core.store.task import FINAL, Task
 from sage_core.text import printable
@@ -121,7 +121,7 @@ class _Watcher:
         if not (sys.stdin.isatty() and sys.stderr.isatty()):
             show.request(request)
             return
-        question = f"{request['agent']} asks: {request['command']}\nAllow? [y]es, [n]o, [a]lways "
+        question = f"{request['agent']} asks: {asked(request)}\nAllow? [y]es, [n]o, [a]lways "
         self._write_aside(printable(question))
         while request in self._requests():  # another door may answer first
             if select.select([sys.stdin], [], [], 0.5)[0]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
 from sage_core.events import Json
-from sage_core.render import paint
+from sage_core.render import asked, paint
 from sage_core.text import printable
 
 _STYLES = {
@@ -93,16 +93,16 @@ def spend(usage: Json | None) -> str:
     return f"{usage['input_tokens'] + usage['output_tokens']:,} tokens, cost {cost(usage)}"
 
 
-def request(asked: Json) -> None:
-    note(f"{asked['agent']} asks to use {asked['tool']}: {asked['command']}")
-    note(f"  sage approve {asked['id']} [--always | --deny]")
+def request(waiting: Json) -> None:
+    note(f"{waiting['agent']} asks to use {waiting['tool']}: {asked(waiting)}")
+    note(f"  sage approve {waiting['id']} [--always | --deny]")
 
 
 def outcome(task: Json) -> int:
     """Say how a task ended, unless it went well, and give the exit code for that."""
     for refused in task["requests"]:
         if refused["answer"]:
-            note(f"{refused['answer']}: {refused['command']}")
+            note(f"{refused['answer']}: {asked(refused)}")
     if task["status"] in ("queued", "running"):
         note(f"{task['id']} is still {task['status']}; `sage wait {task['id']}` waits for it")
         return 124

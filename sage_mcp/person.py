@@ -11,6 +11,7 @@ from sage_core.dispatch import call_async
 from sage_core.errors import SageError
 from sage_core.events import Json
 from sage_core.permissions import parts
+from sage_core.render import asked
 from sage_core.text import printable
 from sage_mcp.client import Client, InputNeeded
 
@@ -68,7 +69,7 @@ def _form(request: Json) -> types.ElicitRequest:
         }
     return types.ElicitRequest(
         params=types.ElicitRequestFormParams(
-            message=printable(message + (request["command"] or "\n".join(request["paths"]))),
+            message=printable(message + (asked(request) or "\n".join(request["paths"]))),
             requested_schema={
                 "type": "object",
                 "properties": {"answer": field},

@@ -184,7 +184,7 @@ def _undo() -> None:
 
 
 async def _confirm(request: Request) -> bool:
-    shown = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in request.command)
+    shown = render.asked(vars(request))
     termios.tcflush(0, termios.TCIFLUSH)  # what was typed ahead is no answer to this
     print(f"{request.tool}: {shown}\nAllow? [y/N] ", end="", file=sys.stderr, flush=True)
     await anyio.wait_readable(0)

@@ -169,6 +169,13 @@ def test_escape_codes_never_reach_the_terminal(sage):
         assert not set(screen) & set("\x1b\x07\x9b"), command
 
 
+def test_a_request_hides_no_part_of_its_command(sage):
+    puppet.install(sage)
+    sage("create", "w", "-r", "puppet")
+    sage.ask("w", r'#!await turn.ask(Request("Bash", "echo \x1b]$(rm x)\x07"))')
+    assert r"echo \x1b]$(rm x)\x07" in sage.run("status").stderr
+
+
 def test_an_odd_home_and_the_c_locale(sage, tmp_path):
     (tmp_path / "a café's home").mkdir()
     (tmp_path / "link").symlink_to("a café's home")
