@@ -4,9 +4,10 @@ import json
 
 import psutil
 
-from tests.bench.figure import Figure, medians, ms, scratch, seconds
+from tests.bench.figure import Figure, medians, ms, seconds
 from tests.cluster.lab import Lab
 from tests.git.checkout import Checkout
+from tests.support.sage import scratch
 
 AGENTS = 4
 WAIT = 5

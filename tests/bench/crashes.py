@@ -11,8 +11,9 @@ from contextlib import suppress
 
 import psutil
 
-from tests.bench.figure import Figure, scratch
+from tests.bench.figure import Figure
 from tests.support import crashes
+from tests.support.sage import scratch
 
 KILLS = 1000
 SENDER = """

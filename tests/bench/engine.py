@@ -7,8 +7,9 @@ from functools import partial
 
 import psutil
 
-from tests.bench.figure import Figure, medians, ms, scratch
+from tests.bench.figure import Figure, medians, ms
 from tests.support import tools
+from tests.support.sage import scratch
 
 IDLE = 30
 

@@ -2,11 +2,7 @@
 
 import statistics
 import time
-from contextlib import contextmanager
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
-
-from tests.support.sage import Sage
 
 
 class Figure(NamedTuple):
@@ -32,13 +28,3 @@ def medians(*actions, rounds=30):
 
 def ms(duration):
     return f"{duration * 1000:.1f} ms"
-
-
-@contextmanager
-def scratch():
-    with TemporaryDirectory() as root:
-        sage = Sage(root)
-        try:
-            yield sage
-        finally:
-            sage.close()

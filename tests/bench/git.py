@@ -4,8 +4,9 @@ import itertools
 import os
 
 from sage_core.git import checkpoints
-from tests.bench.figure import Figure, medians, ms, scratch
+from tests.bench.figure import Figure, medians, ms
 from tests.git.checkout import Checkout
+from tests.support.sage import scratch
 
 FILES = 20_000
 

@@ -2,8 +2,9 @@
 
 import time
 
-from tests.bench.figure import Figure, medians, ms, scratch
+from tests.bench.figure import Figure, medians, ms
 from tests.support import load
+from tests.support.sage import scratch
 
 
 def figures():

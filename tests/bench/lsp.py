@@ -10,7 +10,8 @@ from contextlib import contextmanager
 import orjson
 import psutil
 
-from tests.bench.figure import Figure, ms, scratch, seconds
+from tests.bench.figure import Figure, ms, seconds
+from tests.support.sage import scratch
 
 AGENTS, RATE, SECONDS = 20, 1000, 15
 STREAMER = f"""

@@ -5,8 +5,9 @@ import shutil
 import subprocess
 import sys
 
-from tests.bench.figure import Figure, medians, ms, scratch, seconds
+from tests.bench.figure import Figure, medians, ms, seconds
 from tests.support import wire
+from tests.support.sage import scratch
 
 EMPTY = """
 import anyio, mcp_types

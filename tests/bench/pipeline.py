@@ -7,9 +7,10 @@ from functools import partial
 from sage_core import history
 from sage_core.events import message, message_complete, token
 from sage_core.model.recall import recall
-from tests.bench.figure import Figure, medians, ms, scratch
+from tests.bench.figure import Figure, medians, ms
 from tests.support import tools
 from tests.support.histories import compact
+from tests.support.sage import scratch
 
 MILLION = 1_000_000
 TURN = [message("What comes next?"), *[token(" word")] * 48, message_complete()]

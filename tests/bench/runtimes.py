@@ -6,7 +6,8 @@ import time
 
 import orjson
 
-from tests.bench.figure import Figure, ms, scratch, seconds
+from tests.bench.figure import Figure, ms, seconds
+from tests.support.sage import scratch
 from tests.support.stand_in import install
 
 STAMPS, TOKENS = 300, 300_000

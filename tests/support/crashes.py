@@ -2,11 +2,9 @@
 
 import json
 import os
-import subprocess
 from collections import Counter
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from unittest import mock
 
@@ -14,10 +12,9 @@ import psutil
 
 from sage_core import dispatch
 from sage_core.caller import Caller
-from sage_core.errors import SageError
 from sage_core.store.home import Home
 from tests.support import wire
-from tests.support.sage import Sage, until
+from tests.support.sage import scratch, until
 
 HANDLER = """
 handle_message() {
@@ -200,7 +197,7 @@ SCENARIOS = {
 
 def run(fault, **env):
     """Play a scenario with a fault, check what must hold, and tell how many writes it made."""
-    with _scratch() as sage:
+    with scratch() as sage:
         sage.env |= env
         trial = Trial(sage, fault)
         trial.agent("w")
@@ -266,17 +263,3 @@ def _check(trial):
 def _is_sleeper(process):
     with suppress(psutil.Error):
         return process.cmdline() == ["sleep", "600"]
-
-
-@contextmanager
-def _scratch():
-    with TemporaryDirectory() as root:
-        sage = Sage(root)
-        try:
-            yield sage
-        except (AssertionError, SageError, subprocess.SubprocessError) as error:
-            logs = (path.read_text() for path in sage.home.glob("logs/*"))
-            error.add_note("".join(logs))
-            raise
-        finally:
-            sage.close()

@@ -5,8 +5,9 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 
@@ -121,3 +122,17 @@ class Sage:
             for process in found:
                 with suppress(psutil.Error):
                     process.kill()
+
+
+@contextmanager
+def scratch():
+    """A `Sage` where there is no fixture. Its logs go with any failure, as its folder will not."""
+    with TemporaryDirectory() as root:
+        sage = Sage(root)
+        try:
+            yield sage
+        except Exception as error:
+            error.add_note("".join(path.read_text() for path in sage.home.glob("logs/*")))
+            raise
+        finally:
+            sage.close()
