@@ -18,6 +18,13 @@ settings.load_profile("seeded")
 # A shell starts a background job with SIGINT ignored, which the tests' processes would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+SLOW = ("vscode/", "runtimes/test_conformance", "mcp/", "models/", "crash/", "git/test_memory")
+
+
+def pytest_collection_modifyitems(items):
+    """Slow files go first, so that no worker is left to finish one alone."""
+    items.sort(key=lambda item: not item.nodeid.removeprefix("tests/").startswith(SLOW))
+
 
 @pytest.fixture(autouse=True)
 def _never_the_real_store(tmp_path, monkeypatch):

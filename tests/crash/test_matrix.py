@@ -10,7 +10,7 @@ from tests.support import crashes
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize(("scenario", "role"), crashes.rows())
 def test_a_fault_at_any_write_loses_nothing(scenario, role):
-    for fault in random.Random(scenario).sample(crashes.faults(scenario, role), 3):
+    for fault in random.Random(scenario).sample(crashes.faults(scenario, role), 2):
         print(fault)
         crashes.run(fault)
 

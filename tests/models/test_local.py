@@ -25,9 +25,9 @@ def texts(events, kind):
     return [event["payload"]["text"] for event in events if event["type"] == kind]
 
 
-@pytest.mark.timeout(600)
-def test_the_default_model_makes_a_file(local):
-    local("run", "-r", "local", "--name", "a", "Create hello.txt containing the word hello")
+@pytest.mark.timeout(300)
+def test_a_real_model_makes_a_file(local):
+    local("run", "-r", "local", "-m", real.SMALL, "Create hello.txt containing the word hello")
     assert "hello" in (local.cwd / "hello.txt").read_text().lower()
     assert not [each for each in local.processes() if "embedded" in " ".join(each.cmdline())]
 

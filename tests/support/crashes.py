@@ -12,6 +12,7 @@ import psutil
 
 from sage_core import dispatch
 from sage_core.caller import Caller
+from sage_core.store import launcher
 from sage_core.store.home import Home
 from tests.support import wire
 from tests.support.sage import scratch, until
@@ -64,7 +65,10 @@ class Trial:
 
     def call(self, verb, **arguments):
         """A call that meets no fault itself. A runner that it starts may."""
-        with mock.patch.dict(os.environ, self.sage.env | self._faulty, clear=True):
+        with (
+            mock.patch.dict(os.environ, self.sage.env | self._faulty, clear=True),
+            mock.patch.object(launcher, "_LINGER", 0),  # as for a command, which ends at once
+        ):
             return dispatch.call(self.caller, verb, arguments)
 
     def command(self, *args):
