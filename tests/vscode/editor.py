@@ -1,5 +1,6 @@
 """Real VS Code: code-server on loopback, shown in a headless Chromium."""
 
+import hashlib
 import json
 import os
 import re
@@ -174,7 +175,9 @@ def launch(sage, server, browser, vsix, settings=None, folders=(), **window):
     (data / "User").mkdir(parents=True)
     (data / "User/settings.json").write_text(json.dumps(SETTINGS | (settings or {})))
     password = secrets.token_hex()
-    env = sage.env | {"EXTENSIONS_GALLERY": "{}", "PASSWORD": password}
+    # Given the password itself, it would run Argon2 for every request.
+    digest = hashlib.sha256(password.encode()).hexdigest()
+    env = sage.env | {"EXTENSIONS_GALLERY": "{}", "HASHED_PASSWORD": digest}
     env["VSCODE_CLI"] = "1"  # or it takes the machine's PATH from a login shell
     argv = [*server, "--user-data-dir", data, "--extensions-dir", data / "extensions"]
     argv += ["--disable-telemetry", "--disable-update-check", "--disable-proxy"]
