@@ -19,8 +19,9 @@ FIRST_TAIL = 32 << 10
 STRETCH = 4 << 20
 """How much of a stream is held at once."""
 
-# These only find candidates, which are then parsed.
-_SYSTEM = re.compile(rb'message"(?!, ?"source": ?"(?:user|assistant)")')
+# These only find candidates, which are then parsed. `re` scans for one rare letter twice as fast
+# as for a word.
+_SYSTEM = re.compile(rb'g(?<=messag)e"(?!, ?"source": ?"(?:user|assistant)")')
 _ASKING = re.compile(rb'message"|steer"')
 
 
