@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
+from sage_core.events import Json
+
 Level = Literal["read-only", "ask", "edit", "full"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 
@@ -75,6 +77,11 @@ def parts(command: str) -> list[list[str]]:
     except ValueError:
         return []
     return [words for words in commands if words]
+
+
+def rules_from(request: Json) -> list[list[str]]:
+    """The rules that allowing a request for good would save. Only plain commands make any."""
+    return parts(request["command"]) if request["kind"] == "command" else []
 
 
 def runs_later(place: Sequence[str]) -> bool:

@@ -169,6 +169,12 @@ class Child:
             await self._process.aclose()
 
 
+def restore_signals() -> None:
+    """Undo what our parent ignored, or every program that we start would ignore it too."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def _salvage(line: bytes) -> object:
     """JSON that orjson refuses but JavaScript writes, such as half a surrogate pair."""
     import json

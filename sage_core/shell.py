@@ -3,13 +3,19 @@
 import json
 from pathlib import Path
 
-from sage_core import events, process
+from sage_core import events, files, process
 from sage_core.runtime import Agent, Turn
 
 LEVELS = ("edit", "full")
 """A script can do anything, so the levels that promise less are refused."""
 
 _DRIVER = str(Path(__file__).with_name("shell.sh"))
+
+
+def tools(folder: Path) -> dict[str, str]:
+    """The user's shell files, by the names that `Turn.scripts` gives them."""
+    names = sorted(name for name in files.names(folder) if name.endswith(".sh"))
+    return {f"tools/{name}": files.read_text(folder / name) for name in names}
 
 
 async def run(turn: Turn, script: str, name: str, function: str) -> None:

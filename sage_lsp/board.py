@@ -125,8 +125,8 @@ def _ended_last(folder: Folder) -> Json | None:
 
 
 def _to_put(request: Json) -> Json:
-    plain = request["kind"] == "command" and permissions.parts(request["command"])
-    return request | {"command": render.asked(request), "always": bool(plain)}
+    always = bool(permissions.rules_from(request))
+    return request | {"command": render.asked(request), "always": always}
 
 
 def _activity(folder: Folder, agent: Json) -> str | None:

@@ -10,7 +10,7 @@ from sage_core.caller import Caller
 from sage_core.dispatch import call_async
 from sage_core.errors import SageError
 from sage_core.events import Json
-from sage_core.permissions import parts
+from sage_core.permissions import rules_from
 from sage_core.render import asked
 from sage_core.text import printable
 from sage_mcp.client import Client, InputNeeded
@@ -62,7 +62,7 @@ class Person:
 def _form(request: Json) -> types.ElicitRequest:
     message = f"{request['agent']} asks to use {request['tool']} in {request['cwd']}:\n\n"
     field = {"type": "string", "title": "Answer", "enum": ["allow", "deny"]}
-    if request["kind"] == "command" and parts(request["command"]):
+    if rules_from(request):
         field |= {
             "enum": list(_ANSWERS),
             "description": "always allows this command in the whole project from now on",

@@ -12,7 +12,7 @@ import anyio
 
 from sage_cli.filters.flags import RIGHTS
 from sage_cli.filters.shell import Parser, read_events, well_behaved, write_json
-from sage_core import files
+from sage_core import shell
 from sage_core.events import Event, Json
 from sage_core.model.base import Model
 from sage_core.model.reducer import Limits, answered_by, reduce
@@ -43,9 +43,7 @@ def toolbox(
         verdict = rights.decide(request.kind, request.command, request.paths, workdir)
         return await confirm(request) if verdict is None else verdict
 
-    folder = Path(os.environ.get("SAGE_HOME") or "~/.sage").expanduser() / "tools"
-    names = (name for name in files.names(folder) if name.endswith(".sh"))
-    scripts = {f"tools/{name}": files.read_text(folder / name) for name in names}
+    scripts = shell.tools(Path(os.environ.get("SAGE_HOME") or "~/.sage").expanduser() / "tools")
     return Toolbox(Workplace(workdir, os.environ, rights.level, ask), scripts, [FETCH], model)
 
 

@@ -4,7 +4,6 @@ It ends when its socket closes: the turn is over, or the runner or the worker ha
 """
 
 import os
-import signal
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,7 +13,7 @@ from typing import Any, BinaryIO
 
 import anyio
 
-from sage_core import catalog, files, perform, relay, scratch, tree
+from sage_core import catalog, files, perform, process, relay, scratch, tree
 from sage_core.cluster import mirror
 from sage_core.cluster.peer import Peer
 from sage_core.events import Event, Json
@@ -25,8 +24,7 @@ from sage_core.store.settings import Settings
 
 def main(link: socket.socket, store: Path, agent: str) -> None:
     os.setsid()  # Ctrl-C is for the worker, which then hangs up
-    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_DFL)  # what the worker ignored, turns would ignore too
+    process.restore_signals()
     home, keeper, mark = Home(store), os.getpid(), os.urandom(12).hex()
     folder = mirror.folder_of(home, agent)
     folder.mkdir(parents=True, exist_ok=True)

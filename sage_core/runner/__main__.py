@@ -15,7 +15,7 @@ from pathlib import Path
 
 import anyio
 
-from sage_core import tree
+from sage_core import process, tree
 from sage_core.runner.serve import serve
 from sage_core.store import runners
 from sage_core.store.home import Folder, Home
@@ -23,8 +23,7 @@ from sage_core.store.launcher import NAME_BYTES
 
 
 def main(home: Home, line: socket.socket) -> None:
-    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_DFL)  # what the door ignored, turns would ignore too
+    process.restore_signals()
     anyio.run(anyio.sleep, 0)  # which imports the event loop, once for all
     gc.freeze()  # so that collections leave the shared pages alone
     while (order := socket.recv_fds(line, NAME_BYTES, 2))[0]:

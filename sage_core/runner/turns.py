@@ -4,7 +4,7 @@ from pathlib import Path
 
 import anyio
 
-from sage_core import events, files, perform, tree
+from sage_core import events, files, perform, shell, tree
 from sage_core.catalog import Runtime
 from sage_core.config import Config
 from sage_core.errors import SageError
@@ -112,8 +112,6 @@ class Turns:
         return context[:-1] if repeated else context
 
     def _scripts(self) -> dict[str, str]:
-        tools = self._folder.home.path / "tools"
-        names = sorted(name for name in files.names(tools) if name.endswith(".sh"))
-        scripts = {f"tools/{name}": files.read_text(tools / name) for name in names}
+        scripts = shell.tools(self._folder.home.path / "tools")
         handler = files.read_text(self._folder / "handler.sh")
         return scripts | ({"handler.sh": handler} if handler else {})

@@ -26,7 +26,7 @@ def save_rules(folder: Folder, request: Json) -> None:
     """Allow this command from now on, with any further arguments, in the agent's project."""
     import shlex
 
-    commands = permissions.parts(request["command"]) if request["kind"] == "command" else []
+    commands = permissions.rules_from(request)
     if not commands:
         raise SageError("only a plain command can become a rule; approve this one without `always`")
     path, scope = folder.home.path / "allow.json", _scope(folder.settings())
