@@ -1,4 +1,4 @@
-"""Pinned copies of outside programs, installed on first use under `.tools`.
+"""Pinned copies of outside programs, installed on first use in the user's cache.
 
 Each function returns the folder that holds the programs. Call it from a fixture.
 """
@@ -14,7 +14,9 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-TOOLS = Path(os.environ.get("SAGE_TEST_TOOLS") or ROOT / ".tools")
+_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+TOOLS = Path(os.environ.get("SAGE_TEST_TOOLS") or _CACHE / "sage-tests")
+"""Outside the clone, so that every clone shares them and no agent finds them in a project."""
 MACHINE_ENV = dict(os.environ)
 """The environment from before any test scrubbed it. Installers need its network settings."""
 
