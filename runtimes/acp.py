@@ -2,8 +2,8 @@
 
 import shutil
 
-from sage_core.acp import Client
 from sage_core.runtime import Agent, SageError, Turn
+from sage_core.runtime.acp import Client
 
 
 async def start(agent: Agent) -> None:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import orjson
 
-from sage_core.diagnosis import diagnose
 from sage_core.runtime import Agent, Request, ResumeLost, SageError, Turn, events
+from sage_core.runtime.failures import diagnose
 
 PROGRAM = "aider"
 LEVELS = ("read-only", "edit", "full")

@@ -1,7 +1,6 @@
 """`handler.sh`: its `handle_message "$msg"` does the task, and what it prints is the result."""
 
-from sage_core import shell
-from sage_core.runtime import Agent, SageError, Turn
+from sage_core.runtime import Agent, SageError, Turn, shell
 
 KIND = "script"
 PROGRAM = "bash"

@@ -8,9 +8,9 @@ import uuid
 import anyio
 import orjson
 
-from sage_core import events
-from sage_core.events import Json
-from sage_core.process import Child
+from sage_core.base.json import Json
+from sage_core.process.children import Child
+from sage_core.protocol import events
 from sage_core.runtime import Agent, Request, ResumeLost, SageError, Turn, Unavailable
 
 PROGRAM = "claude"

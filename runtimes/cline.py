@@ -7,9 +7,9 @@ from pathlib import Path
 
 import orjson
 
-from sage_core.acp import Client
-from sage_core.events import Json
+from sage_core.base.json import Json
 from sage_core.runtime import Agent, Request, Turn, events
+from sage_core.runtime.acp import Client
 
 PROGRAM = "cline"
 

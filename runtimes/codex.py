@@ -9,9 +9,9 @@ from pathlib import Path
 import anyio
 import orjson
 
-from sage_core import events
-from sage_core.events import Json
-from sage_core.process import Child
+from sage_core.base.json import Json
+from sage_core.process.children import Child
+from sage_core.protocol import events
 from sage_core.runtime import Agent, Request, ResumeLost, SageError, Turn, Unavailable
 
 PROGRAM = "codex"

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
-from sage_core.acp import Client
-from sage_core.events import Json
+from sage_core.base.json import Json
 from sage_core.runtime import Agent, SageError, Turn, events
+from sage_core.runtime.acp import Client
 
 PROGRAM = "gemini"
 

@@ -1,7 +1,7 @@
 """sage's own agent on an embedded model, with no key and no server."""
 
-from sage_core.model import loop
-from sage_core.model.local import Local
+from sage_core.llm import loop
+from sage_core.llm.providers.local import Local
 from sage_core.runtime import Agent, Turn
 
 KIND = "loop"

@@ -1,7 +1,7 @@
 """sage's own agent on a model that Ollama serves."""
 
-from sage_core.model import loop
-from sage_core.model.ollama import Ollama
+from sage_core.llm import loop
+from sage_core.llm.providers.ollama import Ollama
 from sage_core.runtime import Agent, Turn
 
 KIND = "loop"

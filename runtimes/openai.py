@@ -1,7 +1,7 @@
 """sage's own agent on any server that speaks OpenAI's chat completions."""
 
-from sage_core.model import loop
-from sage_core.model.openai import OpenAI
+from sage_core.llm import loop
+from sage_core.llm.providers.openai import OpenAI
 from sage_core.runtime import Agent, Turn
 
 KIND = "loop"

@@ -8,10 +8,12 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple, NoReturn
 
 from sage_cli import values
-from sage_core import dispatch, shapes
-from sage_core.caller import Caller
-from sage_core.errors import UsageError
-from sage_core.events import Json
+from sage_core.api import dispatch
+from sage_core.api.caller import Caller
+from sage_core.api.verb import Argument
+from sage_core.base.errors import UsageError
+from sage_core.base.json import Json
+from sage_core.protocol import validate
 
 _ALIASES = {
     "runtime": ["-r"],
@@ -56,7 +58,7 @@ class Command(NamedTuple):
         return (sys.modules[self.run.__module__].__doc__ or "").partition("\n")[0]
 
     @property
-    def arguments(self) -> list[dispatch.Argument]:
+    def arguments(self) -> list[Argument]:
         return dispatch.describe(self.verb).arguments if self.verb else []
 
     def add_flags(self, parser: argparse.ArgumentParser) -> None:
@@ -148,8 +150,8 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}; see `{self.prog} --help`")
 
 
-def _parsing(argument: dispatch.Argument) -> dict[str, Any]:
-    origin, inner = shapes.taken_apart(argument.shape)
+def _parsing(argument: Argument) -> dict[str, Any]:
+    origin, inner = validate.origin_and_args(argument.shape)
     if origin is bool:
         action = argparse.BooleanOptionalAction if argument.default else "store_true"
         return {"action": action, "default": None}

@@ -7,8 +7,9 @@ from functools import partial
 import argcomplete
 
 from sage_cli.command import Command
-from sage_core import catalog, dispatch
-from sage_core.caller import Caller
+from sage_core.api import dispatch
+from sage_core.api.caller import Caller
+from sage_core.execution import registry
 
 
 def script(shell: str) -> str:
@@ -39,7 +40,7 @@ def _agents(caller: Caller) -> list[str]:
 
 
 def _runtimes(caller: Caller) -> list[str]:
-    return catalog.names(caller.home, caller.home.config())
+    return registry.names(caller.home, caller.home.config())
 
 
 def _tasks(caller: Caller) -> list[str]:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 from sage_cli import show
 from sage_cli.command import Invocation
-from sage_core import history
-from sage_core.events import Event
-from sage_core.render import Transcript
-from sage_core.store import bell, runners
-from sage_core.store.home import Folder
+from sage_core.history import log
+from sage_core.history.render import Transcript
+from sage_core.protocol.events import Event
+from sage_core.store import supervisor, wakeups
+from sage_core.store.home import AgentDir
 
 
 class Screen:
@@ -43,21 +43,21 @@ def follow(
 ) -> None:
     """Pass on each agent's events from its cursor, up to the moment that `until` holds."""
     home = cli.caller.home
-    with bell.Bell(home, "events", "state") as news:
+    with wakeups.Listener(home, "events", "state") as news:
         while True:
             ended = until()
             for name in home.names() if newcomers else list(cursors):
-                folder = Folder(home, name)
-                runners.tend(folder)
-                cursors[name] = _catch_up(folder, cursors.get(name, history.START), on_event)
+                folder = AgentDir(home, name)
+                supervisor.reconcile(folder)
+                cursors[name] = _catch_up(folder, cursors.get(name, log.START), on_event)
             sys.stdout.flush()
             if ended:
                 return
             news.wait_blocking()
 
 
-def _catch_up(folder: Folder, cursor: str, on_event: Callable[[str, Event], None]) -> str:
-    while (page := history.read(folder.history, cursor, limit=30)).cursor != cursor:
+def _catch_up(folder: AgentDir, cursor: str, on_event: Callable[[str, Event], None]) -> str:
+    while (page := log.read(folder.history, cursor, limit=30)).cursor != cursor:
         if page.reset:
             show.note(f"the history of {folder.name} was cut; it now ends like this")
         for event in page.events:

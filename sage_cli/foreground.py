@@ -9,13 +9,14 @@ from pathlib import Path
 from sage_cli import show, values
 from sage_cli.command import Invocation
 from sage_cli.follow import follow
-from sage_core import history
-from sage_core.errors import SageError, UsageError
-from sage_core.events import Event, Json
-from sage_core.render import Transcript, asked
-from sage_core.store import views
+from sage_core.api import views
+from sage_core.base.errors import SageError, UsageError
+from sage_core.base.json import Json
+from sage_core.base.text import printable
+from sage_core.history import log
+from sage_core.history.render import Transcript, asked
+from sage_core.protocol.events import Event
 from sage_core.store.task import FINAL, Task
-from sage_core.text import printable
 
 _FOR_THE_TASK = ("text", "verify", "retries", "after", "timeout", "key", "attachments")
 _ANSWERS = {"y": {}, "a": {"always": True}, "n": {"allow": False}}
@@ -25,7 +26,7 @@ def run_task(cli: Invocation) -> int:
     options = cli.options
     text = values.text(options.text, cli.caller.home)
     workdir = Path(os.path.expanduser(options.workdir or cli.caller.folder)).resolve()
-    name, cursor = _last_agent(cli, workdir) if options.resume else (None, history.START)
+    name, cursor = _last_agent(cli, workdir) if options.resume else (None, log.START)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if name:
         task_options = {key: getattr(options, key) for key in _FOR_THE_TASK}
@@ -71,7 +72,7 @@ def _last_agent(cli: Invocation, workdir: Path) -> tuple[str, str]:
     if not here:
         raise SageError(f"no agent has worked in {workdir} yet; leave out --continue")
     last = max(here, key=lambda folder: folder.history.stat().st_mtime)
-    return last.name, history.end(last.history)
+    return last.name, log.end(last.history)
 
 
 class _Watcher:

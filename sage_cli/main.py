@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from typing import NoReturn
 
 from sage_cli.command import Command, Invocation
-from sage_core import files
-from sage_core.errors import SageError, UsageError, explain, suggest
-from sage_core.text import printable
+from sage_core.base import files
+from sage_core.base.errors import SageError, UsageError, explain, suggest
+from sage_core.base.text import printable
 
 _FIRST = ("messages", "agents", "watch")
 """Modules are imported in turn until one has the command, so those that must be quick lead."""

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TextIO
 
-from sage_core.events import Json
-from sage_core.render import asked, paint
-from sage_core.text import printable
+from sage_core.base.json import Json
+from sage_core.base.text import printable
+from sage_core.history.render import asked, paint
 
 _STYLES = {
     **dict.fromkeys(("done", "ready"), "32"),

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 
-from sage_core.errors import SageError
+from sage_core.base.errors import SageError
 from sage_core.store.home import Home
 
 

@@ -4,10 +4,10 @@ import json
 import os
 import sys
 
-from sage_core.errors import SageError, UsageError
+from sage_core.base.errors import SageError, UsageError
+from sage_core.base.text import decode
 from sage_core.store import inbox
 from sage_core.store.home import Home
-from sage_core.text import decode
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 

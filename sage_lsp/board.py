@@ -6,11 +6,12 @@ from itertools import islice
 
 import anyio
 
-from sage_core import history, jsonl, permissions, render
-from sage_core.errors import SageError
-from sage_core.events import Json
-from sage_core.store import views
-from sage_core.store.home import Folder
+from sage_core.api import views
+from sage_core.base.errors import SageError
+from sage_core.base.json import Json
+from sage_core.history import jsonl, log, render
+from sage_core.protocol import permissions
+from sage_core.store.home import AgentDir
 from sage_core.store.task import FINAL, Task
 from sage_lsp.window import Window
 
@@ -93,12 +94,12 @@ class Board:
                 agents[folder.name] = agent | {"last": self._last(folder, agent["task"])}
         if any(each["parent"] and each["parent"] not in agents for each in agents.values()):
             for name in agents.keys() - names:  # orphans pass to their grandparent without a ring
-                agents[name] = agents[name] | {"parent": Folder(caller.home, name).parent()}
+                agents[name] = agents[name] | {"parent": AgentDir(caller.home, name).parent()}
         return {
             name: agents[name] for name in sorted(agents, key=lambda n: [*_line(agents, n)][::-1])
         }
 
-    def _last(self, folder: Folder, running: str | None) -> Json | None:
+    def _last(self, folder: AgentDir, running: str | None) -> Json | None:
         """The task that ended last. The results are listed only when they have changed."""
         with suppress(SageError, OSError):
             stamp = (folder / "results").stat().st_mtime_ns, running
@@ -116,7 +117,7 @@ def _line(agents: dict[str, Json], name: str) -> Iterator[str]:
             return
 
 
-def _ended_last(folder: Folder) -> Json | None:
+def _ended_last(folder: AgentDir) -> Json | None:
     if not (task := Task.ended_last(folder)):
         return None
     view = views.task(task, brief=True)
@@ -129,9 +130,9 @@ def _to_put(request: Json) -> Json:
     return request | {"command": render.asked(request), "always": always}
 
 
-def _activity(folder: Folder, agent: Json) -> str | None:
-    with history.opened(folder.history) as descriptor:
-        for _, line in islice(history.backwards(descriptor), _RECENT):
+def _activity(folder: AgentDir, agent: Json) -> str | None:
+    with log.opened(folder.history) as descriptor:
+        for _, line in islice(log.backwards(descriptor), _RECENT):
             for event in jsonl.parse(line) if b'"tool_call"' in line else ():
                 if event["type"] == "tool_call" and event.get("task") == agent["task"]:
                     return render.call_summary(event["payload"], agent["workdir"])

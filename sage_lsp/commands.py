@@ -10,19 +10,21 @@ import anyio
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from sage_core import catalog, dispatch, environment
-from sage_core.errors import SageError, UsageError, explain
-from sage_core.events import Json
+from sage_core.api import dispatch
+from sage_core.api.arguments import AgentName
+from sage_core.api.verb import Right, Verb
+from sage_core.base.errors import SageError, UsageError, explain
+from sage_core.base.json import Json
+from sage_core.execution import environment, registry
 from sage_core.git import repo
-from sage_core.store import bell
-from sage_core.verbs.arguments import AgentName
+from sage_core.store import wakeups
 from sage_lsp.board import Board
 from sage_lsp.documents import Documents
 from sage_lsp.feeds import TAIL, Feed, Feeds, Format
 from sage_lsp.window import Window
 
 _OWN = ("subscribe", "unsubscribe", "open", "runtimes")
-NAMES = [f"sage.{name}" for name in (*dispatch.VERBS, *_OWN)]
+NAMES = [f"sage.{name}" for name in (*dispatch.names(), *_OWN)]
 
 
 class Refusal(JsonRpcException):
@@ -54,7 +56,7 @@ class Commands:
         if name == "unsubscribe":  # not checked against the store, for the agent may be gone
             return self._unsubscribe(arguments.get("agent"))
         if name in _OWN:
-            verb = dispatch.verb_of(getattr(self, name))
+            verb = Verb(getattr(self, name), ["agent"], Right.SEE)
             return dict(await verb.function(**dispatch.admitted(window.caller, verb, arguments)))
         if name in ("create", "race", "status"):
             await anyio.to_thread.run_sync(window.rescope)
@@ -83,7 +85,9 @@ class Commands:
         if agent:
             deliver = partial(window.notify, "sage/events")
             self._feeds.add("editor", Feed(window.caller, agent, deliver, format, cursor, limit))
-            bell.ring(window.caller.home.folder(agent), "events")  # for the batches after that one
+            wakeups.notify(
+                window.caller.home.folder(agent), "events"
+            )  # for the batches after that one
         else:
             await self._board.subscribe()
         return {}
@@ -114,15 +118,15 @@ class Commands:
         def survey() -> Json:
             home, config, listed = caller.home, caller.home.config(), []
             path = environment.search_path(config)
-            for name in catalog.names(home, config):
+            for name in registry.names(home, config):
                 with suppress(SageError):  # a broken drop-in is for `sage doctor` to explain
-                    program = catalog.load(name, home, config).program
+                    program = registry.load(name, home, config).program
                     found = not program or shutil.which(program, path=path)
                     listed.append({"name": name, "installed": bool(found)})
             checkout = repo.find(caller.folder / os.path.expanduser(workdir))
             return {
                 "runtimes": listed,
-                "default": catalog.default(home, config),
+                "default": registry.default(home, config),
                 "repository": checkout and str(checkout.root),
             }
 

@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from sage_core import files
-from sage_core.events import Json
+from sage_core.base import files
+from sage_core.base.json import Json
 from sage_lsp.feeds import Feed, Feeds
 from sage_lsp.window import Window
 

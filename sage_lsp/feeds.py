@@ -8,11 +8,12 @@ from typing import Literal
 
 import anyio
 
-from sage_core import history, jsonl, render
-from sage_core.caller import Caller
-from sage_core.errors import SageError
-from sage_core.events import Event, Json
-from sage_core.store.home import Folder
+from sage_core.api.caller import Caller
+from sage_core.base.errors import SageError
+from sage_core.base.json import Json
+from sage_core.history import jsonl, log, render
+from sage_core.protocol.events import Event
+from sage_core.store.home import AgentDir
 
 Format = Literal["events", "markdown", "pieces"]
 
@@ -39,7 +40,7 @@ class Feed:
     ) -> None:
         self.agent = agent
         self._caller = caller
-        self._folder = Folder(caller.home, agent)
+        self._folder = AgentDir(caller.home, agent)
         self._deliver = deliver
         self._form = form
         self._cursor = cursor
@@ -55,14 +56,14 @@ class Feed:
     def advance(self) -> bool:
         """Deliver the next batch, and tell whether there was one."""
         path, room = self._folder.history, max(self._limit, TAIL) * _BYTES_PER_EVENT
-        page = history.read(path, self._cursor, self._limit, room)
+        page = log.read(path, self._cursor, self._limit, room)
         if self._begun and page.cursor == self._cursor:
             return False
         self._caller.check_sees(self._folder)  # the name may have passed to another project
         reset = page.reset or not self._cursor
         if reset:
             self._markdown = render.Markdown(self._workdir)
-        earlier = reset and history.read(path, history.START, 1, 0).events[:1] != page.events[:1]
+        earlier = reset and log.read(path, log.START, 1, 0).events[:1] != page.events[:1]
         self._cursor, self._begun = page.cursor, True
         batch = {"agent": self.agent, "cursor": page.cursor, "reset": reset, "earlier": earlier}
         self._deliver(batch | {self._form: self._rendered(page.events)})
@@ -79,8 +80,8 @@ class Feed:
 def _leading_up_to(cursor: str, path: Path) -> list[Event]:
     """The events before a cursor, back to the message that they answer."""
     events: list[Event] = []
-    with history.opened(path) as descriptor:
-        lines = history.backwards(descriptor, history.offset_of(descriptor, cursor) or 0)
+    with log.opened(path) as descriptor:
+        lines = log.backwards(descriptor, log.offset_of(descriptor, cursor) or 0)
         for _, line in islice(lines, _RETRACED):
             events += jsonl.parse(line)
             if events and events[-1]["type"] == "message":

@@ -7,8 +7,8 @@ import sys
 from contextlib import suppress
 from importlib.metadata import version
 
-from sage_core.caller import Caller
-from sage_core.errors import SageError, explain
+from sage_core.api.caller import Caller
+from sage_core.base.errors import SageError, explain
 
 
 def main() -> None:

@@ -9,8 +9,8 @@ import anyio
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from sage_core.events import Json
-from sage_core.text import printable
+from sage_core.base.json import Json
+from sage_core.base.text import printable
 from sage_lsp.board import Board
 from sage_lsp.window import Window
 

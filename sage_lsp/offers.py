@@ -9,11 +9,12 @@ from contextlib import suppress
 import anyio
 from lsprotocol import types
 
-from sage_core.errors import SageError
-from sage_core.events import Json
-from sage_core.store import keys, views
+from sage_core.api import views
+from sage_core.base.errors import SageError
+from sage_core.base.json import Json
+from sage_core.base.text import clipped, preview, printable
+from sage_core.store import idempotency
 from sage_core.store.task import FINAL, Task
-from sage_core.text import clipped, preview, printable
 from sage_lsp import notices
 from sage_lsp.board import Board
 from sage_lsp.source import Comment, Source
@@ -160,7 +161,7 @@ class Offers:
         caller = self._window.caller
 
         def look() -> Json | None:
-            sent = keys.earlier(
+            sent = idempotency.earlier(
                 caller.home.mailbox(caller.agent), comment.agent, _key(source, comment)
             )
             try:

@@ -7,8 +7,8 @@ import anyio
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
-from sage_core.caller import Caller
-from sage_core.store import bell, runners
+from sage_core.api.caller import Caller
+from sage_core.store import supervisor, wakeups
 from sage_lsp import commands, notices
 from sage_lsp.board import Board
 from sage_lsp.feeds import Feeds
@@ -29,11 +29,11 @@ def create(caller: Caller, version: str) -> LanguageServer:
 
     async def serve(_: types.InitializedParams) -> None:
         """Everything that goes on between requests, until `shutdown` cancels it."""
-        with bell.Bell(caller.home, "state", "events") as news:
+        with wakeups.Listener(caller.home, "state", "events") as news:
             await board.refresh()
             async with anyio.create_task_group() as group:
                 group.start_soon(_listen, news, feeds, board)
-                group.start_soon(runners.patrol, caller.home)
+                group.start_soon(supervisor.reconcile_forever, caller.home)
                 group.start_soon(board.keep_current)
                 group.start_soon(offers.keep_lenses_current)
                 if window.wants("progress"):
@@ -75,7 +75,7 @@ def is_fault(record: logging.LogRecord) -> bool:
     return not isinstance(error, commands.Refusal | BrokenPipeError)
 
 
-async def _listen(news: bell.Bell, feeds: Feeds, board: Board) -> None:
+async def _listen(news: wakeups.Listener, feeds: Feeds, board: Board) -> None:
     rescan = 0.0
     while True:
         rung = await news.wait(0 if feeds.behind else _RESCAN)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from lsprotocol import types
 from pygls.workspace import TextDocument
 
-from sage_core.events import Json
+from sage_core.base.json import Json
 from sage_core.store.home import NAME
 
 _MENTION = r"(?:#|//|--|;|%|/\*|^\s*[*\"]|\(\*)[!/]?\s*@sage\s+"

@@ -7,10 +7,10 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from sage_core import dispatch
-from sage_core.caller import Caller
-from sage_core.errors import SageError
-from sage_core.events import Json
+from sage_core.api import dispatch
+from sage_core.api.caller import Caller
+from sage_core.base.errors import SageError
+from sage_core.base.json import Json
 from sage_core.git import repo
 
 Part = Literal["approvals", "progress", "documents"]

@@ -6,11 +6,11 @@ from pathlib import Path
 import mcp_types as types
 import orjson
 
-from sage_core.caller import Caller
-from sage_core.dispatch import call_async
-from sage_core.errors import SageError, UsageError, cause, suggest
-from sage_core.events import Json
-from sage_core.text import wellformed
+from sage_core.api.caller import Caller
+from sage_core.api.dispatch import call_async
+from sage_core.base.errors import SageError, UsageError, cause, suggest
+from sage_core.base.json import Json
+from sage_core.base.text import wellformed
 from sage_mcp import replies, waiting
 from sage_mcp.client import Client, InputNeeded
 from sage_mcp.person import Person

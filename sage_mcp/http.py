@@ -12,7 +12,7 @@ from starlette.datastructures import Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from sage_core.errors import SageError
+from sage_core.base.errors import SageError
 
 _HOST = "127.0.0.1"
 _TOKEN = "SAGE_MCP_TOKEN"

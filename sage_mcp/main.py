@@ -4,9 +4,9 @@ import argparse
 import signal
 import sys
 
-from sage_core.caller import Caller
-from sage_core.errors import SageError, explain
-from sage_core.permissions import LEVELS
+from sage_core.api.caller import Caller
+from sage_core.base.errors import SageError, explain
+from sage_core.protocol.permissions import LEVELS
 
 _PORT = 7243
 

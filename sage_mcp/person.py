@@ -6,13 +6,13 @@ from contextlib import suppress
 import mcp_types as types
 from anyio.abc import TaskGroup
 
-from sage_core.caller import Caller
-from sage_core.dispatch import call_async
-from sage_core.errors import SageError
-from sage_core.events import Json
-from sage_core.permissions import rules_from
-from sage_core.render import asked
-from sage_core.text import printable
+from sage_core.api.caller import Caller
+from sage_core.api.dispatch import call_async
+from sage_core.base.errors import SageError
+from sage_core.base.json import Json
+from sage_core.base.text import printable
+from sage_core.history.render import asked
+from sage_core.protocol.permissions import rules_from
 from sage_mcp.client import Client, InputNeeded
 
 _ANSWERS = {"allow": {}, "always": {"always": True}, "deny": {"allow": False}}

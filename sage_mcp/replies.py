@@ -6,11 +6,12 @@ from itertools import groupby
 
 import orjson
 
-from sage_core import render
-from sage_core.events import Event, Json
-from sage_core.store.home import Folder, Home
+from sage_core.base.json import Json
+from sage_core.base.text import preview
+from sage_core.history import render
+from sage_core.protocol.events import Event
+from sage_core.store.home import AgentDir, Home
 from sage_core.store.task import FINAL, Task
-from sage_core.text import preview
 from sage_mcp.tools import TOOLS
 from sage_mcp.wording import for_model
 
@@ -102,7 +103,7 @@ def _task(task: Json, width: int, home: Home | None, offset: int = 0) -> Json:
     if len(task["output"]) > width:
         shown["next"] = offset + width
         if home and task["status"] in FINAL:
-            shown["file"] = str(Task(Folder(home, task["agent"]), task["id"]).file("result"))
+            shown["file"] = str(Task(AgentDir(home, task["agent"]), task["id"]).file("result"))
     return shown | _present(
         {
             "error": for_model(ends(task["error"] or "", min(max(width, 80), 1500))),
@@ -144,7 +145,7 @@ def _peeked(answer: Json, home: Home) -> Json:
             "files": _first(answer["files"], min(width // 10, _LISTED)),
         }
         cut = any(len(each["text"]) > width for each in events)
-        return reply | ({"file": str(Folder(home, answer["agent"]).history)} if cut else {})
+        return reply | ({"file": str(AgentDir(home, answer["agent"]).history)} if cut else {})
 
     return _fitted(build)
 

@@ -4,13 +4,13 @@ import mcp_types as types
 import orjson
 from mcp import MCPError
 
-from sage_core.caller import Caller
-from sage_core.dispatch import call_async
-from sage_core.errors import SageError
-from sage_core.render import Transcript
-from sage_core.store.home import Folder
+from sage_core.api.caller import Caller
+from sage_core.api.dispatch import call_async
+from sage_core.base.errors import SageError
+from sage_core.base.text import clipped
+from sage_core.history.render import Transcript
+from sage_core.store.home import AgentDir
 from sage_core.store.task import FINAL, Task
-from sage_core.text import clipped
 from sage_mcp.wording import for_model
 
 ROOM = 64_000
@@ -73,7 +73,7 @@ async def _text(caller: Caller, uri: str) -> str:
             return "".join(map(Transcript().feed, page["events"]))[-ROOM:]
         case ["sage:", "", "result", task_id]:
             shown = await call_async(caller, "result", {"task": task_id})
-            task = Task(Folder(caller.home, shown["agent"]), task_id)
+            task = Task(AgentDir(caller.home, shown["agent"]), task_id)
             rest = task.file("result") if shown["status"] in FINAL else task.folder.history
             return clipped(shown["output"], ROOM, rest)
     known = ", ".join(each.uri_template for each in TEMPLATES)

@@ -9,8 +9,8 @@ import mcp_types as types
 from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
 
-from sage_core.caller import Caller
-from sage_core.store import runners
+from sage_core.api.caller import Caller
+from sage_core.store import supervisor
 from sage_mcp import calls, resources, tools, wording
 from sage_mcp.client import Client
 from sage_mcp.person import Person
@@ -29,7 +29,7 @@ def build(caller: Caller) -> Server[Person]:
     async def lifespan(_: object) -> AsyncIterator[Person]:
         async with anyio.create_task_group() as background:
             if not caller.agent:  # a runner must not inherit the environment of a vendor's CLI
-                background.start_soon(runners.patrol, caller.home)
+                background.start_soon(supervisor.reconcile_forever, caller.home)
             yield Person(caller, background)
             background.cancel_scope.cancel()
 

@@ -5,10 +5,11 @@ A model reads this list in every request, so it has a budget: the tests count it
 
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
-from sage_core import shapes
-from sage_core.dispatch import Argument, describe
-from sage_core.errors import UsageError, suggest
-from sage_core.events import Json
+from sage_core.api.dispatch import describe
+from sage_core.api.verb import Argument
+from sage_core.base.errors import UsageError, suggest
+from sage_core.base.json import Json
+from sage_core.protocol import validate
 
 PATIENCE = 45
 """Seconds that `wait` takes by default. The least patient clients give up after 60."""
@@ -194,7 +195,7 @@ def admitted(name: str, arguments: Json) -> Json:
         hint = suggest(key, list(known))
         raise UsageError(f"{name} has no argument {key[:80]!r}{hint}; it takes {', '.join(known)}")
     given = {key: value for key, value in arguments.items() if value not in (None, "")}
-    if wrong := shapes.misfit(given, known):
+    if wrong := validate.first_invalid(given, known):
         raise UsageError(f"the argument {wrong[0]} of {name} must be {wrong[1]}")
     return given
 
@@ -213,7 +214,7 @@ def _record(properties: Json) -> Json:
 
 
 def _schema(shape: Any) -> Json:
-    shape = shapes.bare(shape)
+    shape = validate.without_none(shape)
     if get_origin(shape) is Literal:
         return {"type": "string", "enum": list(get_args(shape))}
     if get_origin(shape) is list:

@@ -2,13 +2,13 @@
 
 import anyio
 
-from sage_core import history
-from sage_core.caller import Caller
-from sage_core.dispatch import call_async
-from sage_core.events import Json
-from sage_core.store.home import Folder
+from sage_core.api.caller import Caller
+from sage_core.api.dispatch import call_async
+from sage_core.base.json import Json
+from sage_core.base.text import preview
+from sage_core.history import log
+from sage_core.store.home import AgentDir
 from sage_core.store.task import FINAL
-from sage_core.text import preview
 from sage_mcp import replies
 from sage_mcp.client import Client
 from sage_mcp.person import Person
@@ -27,7 +27,7 @@ async def wait(caller: Caller, client: Client, person: Person, arguments: Json) 
         group.cancel_scope.cancel()
     for task in answer["tasks"]:
         if task["status"] == "running":
-            task["doing"] = _latest_line(Folder(caller.home, task["agent"]))
+            task["doing"] = _latest_line(AgentDir(caller.home, task["agent"]))
     return answer | {"hint": _hint(caller, answer)}
 
 
@@ -81,7 +81,7 @@ async def _report_progress(client: Client, patience: float) -> None:
         await client.session.report_progress(waited, None, f"waited {waited} of {patience:.0f} s")
 
 
-def _latest_line(folder: Folder) -> str:
+def _latest_line(folder: AgentDir) -> str:
     """Not from `peek`, which also looks for changed files, and so may take long."""
-    shown = replies.lines(history.read(folder.history, None, 5, 8000).events)
+    shown = replies.lines(log.read(folder.history, None, 5, 8000).events)
     return preview(shown[-1]["text"].strip().rpartition("\n")[2]) if shown else ""

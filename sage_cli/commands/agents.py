@@ -4,8 +4,8 @@ import os
 
 from sage_cli import show
 from sage_cli.command import Invocation, command, flag
-from sage_core.errors import UsageError
-from sage_core.events import Json
+from sage_core.base.errors import UsageError
+from sage_core.base.json import Json
 from sage_core.store.home import check_name
 
 _ALL = flag("--all", help="Every agent.")

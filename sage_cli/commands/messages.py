@@ -6,14 +6,14 @@ import time
 
 from sage_cli import show, values
 from sage_cli.command import Invocation, command, flag
-from sage_core import files
-from sage_core.errors import UsageError
-from sage_core.events import Json
+from sage_core.base import files
+from sage_core.base.errors import UsageError
+from sage_core.base.json import Json
+from sage_core.base.text import printable
 from sage_core.store import inbox as queue
-from sage_core.store.home import PERSON, Folder
-from sage_core.store.runners import STOPPED
+from sage_core.store.home import PERSON, AgentDir
+from sage_core.store.supervisor import STOPPED
 from sage_core.store.task import FINAL, Task
-from sage_core.text import printable
 
 
 @command(
@@ -212,7 +212,7 @@ def _report(cli: Invocation, task: Json) -> None:
 def _mention_project(cli: Invocation) -> None:
     """A name typed in one repository may reach another's agent, but never silently."""
     name, here = cli.options.agent, cli.caller.folder
-    project = Folder(cli.caller.home, name).setting("project")
+    project = AgentDir(cli.caller.home, name).setting("project")
     elsewhere = project and not cli.caller.agent and not here.is_relative_to(project)
     if elsewhere and any(os.path.exists(each / ".git") for each in (here, *here.parents)):
         show.note(f"note: {name} works in another project, {project}")

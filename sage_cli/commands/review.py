@@ -5,9 +5,9 @@ import time
 
 from sage_cli import show
 from sage_cli.command import Invocation, command, flag
-from sage_core.events import Json
-from sage_core.render import paint
-from sage_core.text import preview, printable
+from sage_core.base.json import Json
+from sage_core.base.text import preview, printable
+from sage_core.history.render import paint
 
 _PATCH_STYLES = {"+++": "1", "---": "1", "diff": "1", "+": "32", "-": "31", "@@": "36"}
 

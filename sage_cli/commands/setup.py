@@ -2,7 +2,7 @@
 
 from sage_cli import show
 from sage_cli.command import Invocation, command, flag
-from sage_core.permissions import LEVELS
+from sage_core.protocol.permissions import LEVELS
 
 
 @command(
@@ -20,10 +20,10 @@ def setup(cli: Invocation) -> None:
     sage setup claude-code
     sage setup cursor --max-permissions full
     """
-    from sage_core import clients
+    from sage_cli.setup import mcp_clients
 
     client, cap = cli.options.client, cli.options.max_permissions
-    report = clients.register(cli.caller.home, client, cap)
+    report = mcp_clients.register(cli.caller.home, client, cap)
     if cli.printed_json(report):
         return
     if report["changed"]:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from sage_cli import show
 from sage_cli.command import Invocation, command, flag
-from sage_core import files
-from sage_core.errors import UsageError
+from sage_core.base import files
+from sage_core.base.errors import UsageError
+from sage_core.base.text import decode
 from sage_core.store.home import check_name
-from sage_core.text import decode
 
 _SHELLS = ("bash", "zsh", "fish")
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from sage_cli import show
 from sage_cli.command import Invocation, command, flag
-from sage_core.events import Json
+from sage_core.base.json import Json
+from sage_core.base.text import printable
 from sage_core.store import trace as trace_log
-from sage_core.text import printable
 
 _FOLLOW = flag("-f", "--follow", help="Go on streaming until Ctrl-C.")
 _LOG_TAIL = 8 << 10

@@ -4,8 +4,8 @@ import os
 
 from sage_cli import show
 from sage_cli.command import Invocation, command, flag
-from sage_core import catalog
-from sage_core.errors import UsageError
+from sage_core.base.errors import UsageError
+from sage_core.execution import registry
 
 
 @command(
@@ -33,7 +33,7 @@ def worker(cli: Invocation) -> None:
     address = checks.address(given, config.cluster)
     from sage_core.cluster import worker
 
-    runtimes = worker.installed(home, options.runtime or catalog.names(home, config))
+    runtimes = worker.installed(home, options.runtime or registry.names(home, config))
     if missing := [name for name in options.runtime or () if name not in runtimes]:
         raise UsageError(f"this machine cannot run {missing[0]!r}; `sage doctor` lists what it can")
 

@@ -15,17 +15,19 @@ from sage_cli.filters import dispatch
 from sage_cli.filters.eval import model_from
 from sage_cli.filters.flags import MODEL, RIGHTS
 from sage_cli.filters.shell import Parser, well_behaved
-from sage_core import events, history, render
-from sage_core.errors import SageError, explain
-from sage_core.events import Event, Json
-from sage_core.model.base import Model
-from sage_core.model.formats import UNANSWERED
-from sage_core.model.loop import Loop
-from sage_core.model.recall import is_request, recall
-from sage_core.model.toolbox import Toolbox
-from sage_core.permissions import Rights
+from sage_core.base.errors import SageError, explain
+from sage_core.base.json import Json
+from sage_core.base.text import decode, preview, printable
+from sage_core.history import log, render
+from sage_core.history.context import is_request, recall
+from sage_core.history.messages import UNANSWERED
+from sage_core.llm.loop import Loop
+from sage_core.llm.providers.base import Model
+from sage_core.llm.tools.toolbox import Toolbox
+from sage_core.protocol import events
+from sage_core.protocol.events import Event
+from sage_core.protocol.permissions import Rights
 from sage_core.runtime import Request
-from sage_core.text import decode, preview, printable
 
 HISTORY = Path(".llayer_history")
 
@@ -94,7 +96,7 @@ class _Scribe:
     def emit(self, event: Event) -> None:
         kind, payload = event["type"], event["payload"]
         if kind != "progress":
-            history.append(HISTORY, [event])
+            log.append(HISTORY, [event])
         if kind in ("token", "tool_call", "message_complete"):
             self._speaking = kind != "message_complete"
         if kind == "tool_call":
@@ -112,7 +114,7 @@ class _Scribe:
             events.tool_result(call_id, call["name"], UNANSWERED, failed=True)
             for call_id, call in self._calls.items()
         ]
-        history.append(HISTORY, [events.message_complete()] * self._speaking + results)
+        log.append(HISTORY, [events.message_complete()] * self._speaking + results)
         self._show(self._transcript.close())
 
     def _show(self, text: str) -> None:
@@ -122,7 +124,7 @@ class _Scribe:
 async def _turn(model: Model, text: str, tools: Toolbox | None) -> bool:
     context = recall(HISTORY, max_tokens=model.context_tokens, cached=False)
     context.append({"role": "user", "content": text})
-    history.append(HISTORY, [events.message(text)])
+    log.append(HISTORY, [events.message(text)])
     scribe = _Scribe()
     try:
         finished = await _until_interrupted(Loop(model, context, scribe.emit, tools).run)
@@ -172,12 +174,12 @@ def _edit_lines() -> None:
 
     if "libedit" not in str(readline.__doc__):
         readline.parse_and_bind("set enable-bracketed-paste on")
-    for event in filter(is_request, history.read(HISTORY, None, limit=300).events):
+    for event in filter(is_request, log.read(HISTORY, None, limit=300).events):
         readline.add_history(printable(str(event["payload"].get("text"))))
 
 
 def _undo() -> None:
-    request = history.cut(HISTORY, is_request)
+    request = log.cut(HISTORY, is_request)
     print(
         f"Undid: {preview(str(request['payload'].get('text')))}" if request else "Nothing to undo."
     )

@@ -4,10 +4,10 @@ import os
 from argparse import ArgumentTypeError
 
 from sage_cli.filters.shell import Parser, read_chunks, warn_of_damage, well_behaved, write_json
-from sage_core import jsonl
-from sage_core.model.formats import to_openai
-from sage_core.model.recall import STRETCH, reduce_file, reduce_stream
-from sage_core.model.reducer import Limits
+from sage_core.history import jsonl
+from sage_core.history.context import STRETCH, reduce_file, reduce_stream
+from sage_core.history.messages import to_openai
+from sage_core.history.reducer import Limits
 
 WINDOW = 10
 

@@ -12,15 +12,15 @@ import anyio
 
 from sage_cli.filters.flags import RIGHTS
 from sage_cli.filters.shell import Parser, read_events, well_behaved, write_json
-from sage_core import shell
-from sage_core.events import Event, Json
-from sage_core.model.base import Model
-from sage_core.model.reducer import Limits, answered_by, reduce
-from sage_core.model.toolbox import Toolbox
-from sage_core.model.tools import FETCH, Workplace
-from sage_core.permissions import Rights
-from sage_core.runtime import Request
-from sage_core.text import preview
+from sage_core.base.json import Json
+from sage_core.base.text import preview
+from sage_core.history.reducer import Limits, answered_by, reduce
+from sage_core.llm.providers.base import Model
+from sage_core.llm.tools.builtin import FETCH, Workplace
+from sage_core.llm.tools.toolbox import Toolbox
+from sage_core.protocol.events import Event
+from sage_core.protocol.permissions import Rights
+from sage_core.runtime import Request, shell
 
 
 async def refuse(request: Request) -> bool:

@@ -10,16 +10,18 @@ import anyio
 from sage_cli.filters import dispatch
 from sage_cli.filters.flags import LLAYER_MODEL, MODEL
 from sage_cli.filters.shell import Parser, well_behaved, write_json
-from sage_core import events, render
-from sage_core.errors import SageError, UsageError
-from sage_core.events import Event, Json
-from sage_core.model.base import Model
-from sage_core.model.local import Local
-from sage_core.model.loop import parse_context
-from sage_core.model.ollama import Ollama
-from sage_core.model.openai import OpenAI
-from sage_core.permissions import Rights
-from sage_core.text import decode
+from sage_core.base.errors import SageError, UsageError
+from sage_core.base.json import Json
+from sage_core.base.text import decode
+from sage_core.history import render
+from sage_core.llm.loop import parse_context
+from sage_core.llm.providers.base import Model
+from sage_core.llm.providers.local import Local
+from sage_core.llm.providers.ollama import Ollama
+from sage_core.llm.providers.openai import OpenAI
+from sage_core.protocol import events
+from sage_core.protocol.events import Event
+from sage_core.protocol.permissions import Rights
 
 MODELS: dict[str, type[Model]] = {kind.RUNTIME: kind for kind in (Ollama, OpenAI, Local)}
 

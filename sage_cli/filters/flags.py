@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sage_core.permissions import LEVELS
+from sage_core.protocol.permissions import LEVELS
 
 LLAYER_MODEL = "llama3.2:1b"
 

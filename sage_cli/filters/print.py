@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterable, Iterator
 
 from sage_cli.filters.shell import Parser, read_events, well_behaved, write
-from sage_core import render
-from sage_core.events import Event
-from sage_core.text import printable
+from sage_core.base.text import printable
+from sage_core.history import render
+from sage_core.protocol.events import Event
 
 
 @well_behaved()

@@ -51,7 +51,7 @@ def _decode(data: bytes) -> str:
             return data.decode().removeprefix("\ufeff")
         except UnicodeDecodeError:
             pass
-    from sage_core.text import decode
+    from sage_core.base.text import decode
 
     return decode(data)
 

@@ -11,9 +11,9 @@ from typing import Any, NoReturn
 
 import orjson
 
-from sage_core import jsonl
-from sage_core.errors import SageError, UsageError, cause, explain
-from sage_core.events import Event
+from sage_core.base.errors import SageError, UsageError, cause, explain
+from sage_core.history import jsonl
+from sage_core.protocol.events import Event
 
 
 class Parser(argparse.ArgumentParser):

@@ -5,8 +5,8 @@ from importlib.util import find_spec
 from ipaddress import ip_address
 from pathlib import Path
 
-from sage_core.config import Cluster
-from sage_core.errors import SageError, UsageError
+from sage_core.base.errors import SageError, UsageError
+from sage_core.store.config import Cluster
 from sage_core.store.home import Home
 
 _ADDRESS = r"(?:(tcp|tls)://)?([\w.-]+|\[[\da-fA-F:.]+\])(?::(\d{1,5}))?"

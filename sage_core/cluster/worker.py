@@ -17,13 +17,20 @@ from distributed import Worker, WorkerPlugin, get_worker, secede
 from distributed.comm.addressing import get_address_host
 from distributed.utils import get_ip
 
-from sage_core import catalog, environment
-from sage_core.cluster import host, mirror, terms
-from sage_core.errors import SageError, explain
+from sage_core.base.errors import SageError, explain
+from sage_core.cluster import connection, turn_host
+from sage_core.cluster.sync import mirror
+from sage_core.execution import environment, registry
 from sage_core.store.home import Home
 
 _PROCESSES = multiprocessing.get_context("forkserver")
-_PRELOADED = [host.__name__, "anyio._backends._asyncio", "ctypes", "sage_core.shell", "tomllib"]
+_PRELOADED = [
+    turn_host.__name__,
+    "anyio._backends._asyncio",
+    "ctypes",
+    "sage_core.runtime.shell",
+    "tomllib",
+]
 _LIGHT = {"distributed.worker.http.routes": [], "distributed.worker.profile.enabled": False}
 _CHUNK = 4 << 20
 
@@ -32,14 +39,14 @@ async def serve(
     home: Home, address: str, slots: int, runtimes: list[str], joined: Callable[[], None]
 ) -> None:
     """Take turns until a signal says to stop. Losing the scheduler is an error."""
-    security = await terms.greet(address, home, home.config().cluster)
+    security = await connection.greet(address, home, home.config().cluster)
     os.chdir(home.path)  # the fork server would import from the folder that it starts in
     _PROCESSES.set_forkserver_preload(_PRELOADED)
     dask.config.set(_LIGHT)
     names = [
-        terms.SLOTS + terms.release(),
-        f"{terms.HOME}{os.uname().nodename}:{home.path}",
-        *(terms.RUNTIME + name for name in runtimes),
+        connection.SLOTS + connection.release(),
+        f"{connection.HOME}{os.uname().nodename}:{home.path}",
+        *(connection.RUNTIME + name for name in runtimes),
     ]
     worker = Worker(
         address,
@@ -67,7 +74,7 @@ def installed(home: Home, names: list[str]) -> list[str]:
     config, found = home.config(), []
     for name in names:
         with suppress(SageError):
-            runtime = catalog.load(name, home, config)
+            runtime = registry.load(name, home, config)
             program = runtime.program or next(iter(runtime.options.get("command", ())), None)
             if not program or shutil.which(program, path=environment.search_path(config)):
                 found.append(name)
@@ -105,7 +112,7 @@ class _Turns(WorkerPlugin):
         self.links: dict[object, _Link] = {}
 
     def transition(self, key: object, start: str, finish: str, **_: object) -> None:
-        if finish == "executing" and str(key).startswith(terms.TASK):
+        if finish == "executing" and str(key).startswith(connection.TASK):
             self.links[key] = _Link()
         elif finish != "long-running":
             self._hang_up(key)
@@ -132,7 +139,7 @@ def hold(key: str, client: str, agent: str) -> None:
     if link := turns.links.get(key):
         with link.theirs:
             process = _PROCESSES.Process(
-                target=host.main, args=(link.theirs, turns.home.path, agent)
+                target=turn_host.main, args=(link.theirs, turns.home.path, agent)
             )
             process.start()
         worker.log_event(client, {"seated": key, "at": worker.address})

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 from typing import Literal
 
+from sage_core.base.text import wellformed
 from sage_core.git import snapshots
 from sage_core.git.repo import Repo, find, line, locked, ref_safe, require
-from sage_core.text import wellformed
 
 
 def take(workdir: Path, ref: str, cache: Path) -> str | None:

@@ -3,8 +3,8 @@
 from tempfile import NamedTemporaryFile
 from typing import NamedTuple, TypedDict
 
+from sage_core.base.text import decode, encoding_of, wellformed
 from sage_core.git.repo import Repo, fields
-from sage_core.text import decode, encoding_of, wellformed
 
 _STATUS = {"A": "added", "D": "deleted", "R": "renamed"}
 

@@ -8,13 +8,13 @@ import re
 from pathlib import Path
 from typing import Literal, TypedDict
 
-from sage_core.errors import SageError
-from sage_core.events import Json
+from sage_core.base.errors import SageError
+from sage_core.base.json import Json
+from sage_core.base.text import wellformed
 from sage_core.git import snapshots, worktrees
 from sage_core.git.repo import IDENTITY, Repo, fields, line, listed, locked, require
 from sage_core.git.snapshots import Change
 from sage_core.git.worktrees import combine
-from sage_core.text import wellformed
 
 _MARKER = r"^(<{7}|>{7}) [0-9a-f]+\^\{/"
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")

@@ -8,9 +8,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
-from sage_core import files
-from sage_core.errors import SageError
-from sage_core.text import printable
+from sage_core.base import locks
+from sage_core.base.errors import SageError
+from sage_core.base.text import printable
 
 IDENTITY = {
     "GIT_AUTHOR_NAME": "sage",
@@ -115,7 +115,7 @@ def find(folder: Path) -> Repo | None:
 def locked(folder: Path) -> AbstractContextManager[int]:
     """Take turns with the other sage processes that work on this folder."""
     folder.mkdir(parents=True, exist_ok=True)
-    return files.locked(folder / "sage.flock")
+    return locks.locked(folder / "sage.flock")
 
 
 def ref_safe(name: str) -> str:

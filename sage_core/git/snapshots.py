@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from sage_core.errors import SageError
+from sage_core.base.errors import SageError
 from sage_core.git.repo import Repo, fields, joined, line, listed, locked
 
 LARGEST_NEW_FILE = 100 * 2**20

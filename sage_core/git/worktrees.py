@@ -11,12 +11,12 @@ from itertools import count
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from sage_core.errors import SageError
-from sage_core.events import Json
+from sage_core.base.errors import SageError
+from sage_core.base.json import Json
+from sage_core.base.text import decode
 from sage_core.git import checkpoints, snapshots
 from sage_core.git.repo import Repo, fields, find, joined, line, listed, locked, ref_safe, require
 from sage_core.git.snapshots import Snapshot
-from sage_core.text import decode
 
 
 def add(source: Path, target: Path, name: str, *, checkpoint: str | None = None) -> Json:

@@ -7,6 +7,7 @@ The keeper outlives its runner just long enough to end the runner's processes. I
 
 import fcntl
 import gc
+import logging
 import os
 import signal
 import socket
@@ -15,15 +16,16 @@ from pathlib import Path
 
 import anyio
 
-from sage_core import process, tree
-from sage_core.runner.serve import serve
-from sage_core.store import runners
-from sage_core.store.home import Folder, Home
+from sage_core.process import children, reaper
+from sage_core.runner.loop import serve
+from sage_core.store import supervisor
+from sage_core.store.home import AgentDir, Home
 from sage_core.store.launcher import NAME_BYTES
 
 
 def main(home: Home, line: socket.socket) -> None:
-    process.restore_signals()
+    children.restore_signals()
+    _log_to_stderr()
     anyio.run(anyio.sleep, 0)  # which imports the event loop, once for all
     gc.freeze()  # so that collections leave the shared pages alone
     while (order := socket.recv_fds(line, NAME_BYTES, 2))[0]:
@@ -34,13 +36,20 @@ def main(home: Home, line: socket.socket) -> None:
             os.dup2(log, 1)
             os.dup2(log, 2)
             os.close(log)
-            _keep(Folder(home, name), lock)
+            _keep(AgentDir(home, name), lock)
             return
         os.close(lock)
         os.close(log)
 
 
-def _keep(folder: Folder, lock: int) -> None:
+def _log_to_stderr() -> None:
+    """A runner's stderr is `logs/<name>.log`."""
+    logging.basicConfig(format="[%(asctime)s] %(message)s", datefmt="%F %T")
+    logging.getLogger("sage_core").setLevel(logging.INFO)
+    logging.raiseExceptions = False  # a full disk
+
+
+def _keep(folder: AgentDir, lock: int) -> None:
     os.set_inheritable(lock, False)
     os.ftruncate(lock, 0)
     keeping = os.open(folder / "run/keeper", os.O_RDWR | os.O_CREAT, 0o600)
@@ -52,12 +61,12 @@ def _keep(folder: Folder, lock: int) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_IGN)
 
-    is_keeper = tree.keep(become_keeper)
+    is_keeper = reaper.keep(become_keeper)
     os.close(keeping)
     if not is_keeper:
         serve(folder, lock, keeper)
     elif folder.has("run/current"):
-        runners.tend(folder)
+        supervisor.reconcile(folder)
 
 
 if __name__ == "__main__":

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import anyio
 
-from sage_core.caller import Caller
-from sage_core.events import Event, Json, event
+from sage_core.api.caller import Caller
+from sage_core.base.json import Json
+from sage_core.protocol.events import Event, event
 from sage_core.runner.recorder import Recorder
 from sage_core.runtime import Request
-from sage_core.store import approvals, bell, spend
+from sage_core.store import requests, spend, wakeups
 from sage_core.store.settings import Settings
 from sage_core.store.task import Task
 
@@ -41,29 +42,29 @@ class EngineChannel:
     async def ask(self, request: Request) -> bool:
         folder, workdir = self._folder, self._settings.workdir
         asked = vars(request) | {"paths": list(request.paths), "cwd": workdir}
-        rights = approvals.rights_of(folder, self._settings)
-        verdict = approvals.permits(folder.home, rights, Path(workdir), asked)
+        rights = requests.rights_of(folder, self._settings)
+        verdict = requests.permits(folder.home, rights, Path(workdir), asked)
         if verdict:
             return True
-        with bell.Bell(folder.home, "state", agents=[folder.name]) as news:
+        with wakeups.Listener(folder.home, "state", agents=[folder.name]) as news:
             with folder.lock():
-                opened = approvals.open_request(self._task, asked, self._patience)
+                opened = requests.open_request(self._task, asked, self._patience)
                 if verdict is False:
-                    approvals.answer(folder, opened["id"], "denied", self._settings.permissions)
+                    requests.answer(folder, opened["id"], "denied", self._settings.permissions)
             try:
                 with anyio.move_on_after(self._patience):
                     if verdict is None:
                         self.emit(event("approval", **opened))
-                    while not approvals.read(folder, opened["id"]).get("answer"):
+                    while not requests.read(folder, opened["id"]).get("answer"):
                         await news.wait()
             finally:
                 with suppress(OSError), folder.lock():
-                    opened = approvals.answer(folder, opened["id"], "expired", "timeout") or opened
+                    opened = requests.answer(folder, opened["id"], "expired", "timeout") or opened
                     self.emit(event("approval", **opened))
         return bool(opened["answer"] == "allowed")
 
     async def call(self, verb: str, arguments: Json) -> Json:
-        from sage_core import dispatch
+        from sage_core.api import dispatch
 
         return await dispatch.call_async(self._caller, verb, arguments)
 

@@ -1,5 +1,6 @@
 """A claimed task: its turns, under the eye of whoever may stop it, and then its outcome."""
 
+import logging
 import math
 import os
 from contextlib import suppress
@@ -7,26 +8,29 @@ from typing import NamedTuple
 
 import anyio
 
-from sage_core import catalog, environment, events, tree
-from sage_core.config import Config
-from sage_core.errors import SageError, cause, explain
-from sage_core.events import Json
-from sage_core.perform import Interrupted
-from sage_core.runner import log, prompts, verify
-from sage_core.runner.steps import Facts, next_step
+from sage_core.base.errors import Interrupted, SageError, cause, explain
+from sage_core.base.json import Json
+from sage_core.execution import environment, registry, verify
+from sage_core.process import reaper
+from sage_core.protocol import events
+from sage_core.runner import prompts
+from sage_core.runner.policy import Facts, next_step
 from sage_core.runner.turns import Turns
 from sage_core.runtime import Request
-from sage_core.store import bell, control, inbox, lifecycle, trace
-from sage_core.store.home import Folder
+from sage_core.store import inbox, lifecycle, stopping, trace, wakeups
+from sage_core.store.config import Config
+from sage_core.store.home import AgentDir
 from sage_core.store.settings import Settings
 from sage_core.store.task import Status, Task
 
+logger = logging.getLogger(__name__)
 
-class Post(NamedTuple):
+
+class Lease(NamedTuple):
     """What a runner holds for as long as it lives."""
 
-    folder: Folder
-    orders: bell.Bell
+    folder: AgentDir
+    orders: wakeups.Listener
     lock: int
     keeper: int
 
@@ -40,12 +44,12 @@ class Post(NamedTuple):
 class Job:
     def __init__(
         self,
-        post: Post,
+        post: Lease,
         task: Task,
         mark: str,
         config: Config,
         settings: Settings,
-        runtime: catalog.Runtime,
+        runtime: registry.Runtime,
         message: Json,
         earlier: list[Json],
     ) -> None:
@@ -65,7 +69,7 @@ class Job:
 
     async def run(self) -> None:
         task, folder = self._task, self._folder
-        log.say(f"{task.id} from {self._message.get('from')}: {task.record().get('text')}")
+        logger.info(f"{task.id} from {self._message.get('from')}: {task.record().get('text')}")
         self._announce("running", None)
         while True:
             status, error = await self._supervised()
@@ -73,7 +77,7 @@ class Job:
             if not self._post.is_ours():
                 return
             if task.record().get("halt") or anyio.current_time() >= self._deadline:
-                await anyio.to_thread.run_sync(control.cancel_delegated, task)
+                await anyio.to_thread.run_sync(stopping.cancel_delegated, task)
             with folder.lock():
                 self._channel.hear(task.record())
                 status, error = lifecycle.ending(task, status, error)
@@ -84,7 +88,7 @@ class Job:
                     self._announce(status, error)
                     self._recorder.close()
                 lifecycle.conclude(task, status, self._recorder.answer.text, error)
-            log.say(f"{task.id} {status}" + (f": {error}" if error else ""))
+            logger.info(f"{task.id} {status}" + (f": {error}" if error else ""))
             return
 
     async def _supervised(self) -> tuple[Status, str | None]:
@@ -104,16 +108,14 @@ class Job:
             if isinstance(cause(error), Interrupted):
                 return "interrupted", f"{cause(error)}; `sage retry {self._task.id}` runs it again"
             if not isinstance(cause(error), SageError | OSError):
-                import traceback
-
-                log.say(traceback.format_exc())
+                logger.exception("%s failed", self._task.id)
             return "failed", explain(error)
         return outcome
 
     async def _heed_orders(self, scope: anyio.CancelScope) -> None:
         while self._post.is_ours() and not (record := self._task.record()).get("halt"):
             if (self._folder / lifecycle.RESTART).exists():
-                await anyio.to_thread.run_sync(control.retire_descendants, self._folder)
+                await anyio.to_thread.run_sync(stopping.retire_descendants, self._folder)
                 break
             self._channel.hear(record)
             await self._post.orders.wait()
@@ -174,7 +176,7 @@ class Job:
         self._recorder.add(events.error(f"{why}; going on with {name}"))
         entry = {"agent": folder.name, "task_id": self._task.id, "runtime": name}
         trace.record(folder.home, "fallback", entry | {"text": f"{self._runtime.name} → {name}"})
-        self._runtime = catalog.load(name, folder.home, self._config)
+        self._runtime = registry.load(name, folder.home, self._config)
         self._settings = self._settings._replace(
             runtime=name, fallback=None, model=None, args=[], options={}
         )
@@ -188,7 +190,7 @@ class Job:
         self._verify_asks = False
         env = await environment.for_turn(site.home, site.config, self._folder.name, site.workdir)
         try:
-            passed, report = await verify.run(command, site.workdir, env | {tree.MARK: site.mark})
+            passed, report = await verify.run(command, site.workdir, env | {reaper.MARK: site.mark})
         finally:
             await self._turns.end_processes()
         self._recorder.add(events.event("verify", command=command, passed=passed, text=report))

@@ -1,9 +1,9 @@
 """The words that the engine itself says to an agent."""
 
-from sage_core.events import Json
-from sage_core.store.home import Folder, Home
+from sage_core.base.json import Json
+from sage_core.base.text import clipped
+from sage_core.store.home import AgentDir, Home
 from sage_core.store.task import FINAL, Task
-from sage_core.text import clipped
 
 STEERED = "You have been steered since your last turn. Go on with the task accordingly."
 
@@ -41,7 +41,7 @@ def repair(command: str, output: str) -> str:
 
 def _results(home: Home, tasks: list[Json]) -> str:
     def section(task: Json) -> str:
-        path = Task(Folder(home, task["agent"]), task["id"]).file("result")
+        path = Task(AgentDir(home, task["agent"]), task["id"]).file("result")
         output = clipped(task["output"], _RESULTS // len(tasks), path)
         error = f": {task['error']}" if task["error"] else ""
         return f"\n### {task['agent']}, {task['id']}: {task['status']}{error}\n{output}\n"

@@ -7,10 +7,11 @@ starts a new conversation from what the history says now.
 
 import anyio
 
-from sage_core import files, history
-from sage_core.answer import Answer
-from sage_core.events import Event
-from sage_core.store import bell
+from sage_core.base import files
+from sage_core.history import log
+from sage_core.history.output import Output
+from sage_core.protocol.events import Event
+from sage_core.store import wakeups
 from sage_core.store.task import Task
 
 _BATCH = 2000
@@ -18,13 +19,13 @@ _BATCH = 2000
 
 class Recorder:
     def __init__(self, task: Task, runtime: str) -> None:
-        self.answer = Answer()
+        self.answer = Output()
         self._task = task
         self._folder = task.folder
         self._runtime = runtime
         self._batch: list[Event] = []
         self._due = anyio.Event()
-        self._cursor = history.end(self._folder.history)
+        self._cursor = log.end(self._folder.history)
         kept = files.read_cache(self._folder / "run/conversation")
         matches = (kept.get("runtime"), kept.get("cursor")) == (runtime, self._cursor)
         self._conversation: str | None = kept.get("id") if matches else None
@@ -33,11 +34,11 @@ class Recorder:
     def begin_turn(self, runtime: str, *, afresh: bool) -> str | None:
         """The conversation that the coming turn can go on with."""
         self.flush()
-        edited = self._edited or history.end(self._folder.history) != self._cursor
+        edited = self._edited or log.end(self._folder.history) != self._cursor
         if afresh or edited or runtime != self._runtime:
             self._conversation = None
         self._runtime, self._edited = runtime, False
-        self._cursor = history.end(self._folder.history)
+        self._cursor = log.end(self._folder.history)
         return self._conversation
 
     def add(self, event: Event) -> None:
@@ -59,10 +60,10 @@ class Recorder:
     def flush(self) -> None:
         if batch := self._batch:
             self._batch = []
-            before, after = history.append(self._folder.history, batch, self._task.id)
+            before, after = log.append(self._folder.history, batch, self._task.id)
             self._edited |= before != self._cursor
             self._cursor = after
-            bell.ring(self._folder, "events")
+            wakeups.notify(self._folder, "events")
 
     def close(self) -> None:
         self.flush()

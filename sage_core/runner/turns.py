@@ -4,15 +4,19 @@ from pathlib import Path
 
 import anyio
 
-from sage_core import events, files, perform, shell, tree
-from sage_core.catalog import Runtime
-from sage_core.config import Config
-from sage_core.errors import SageError
-from sage_core.events import Json
+from sage_core.base import files
+from sage_core.base.errors import SageError
+from sage_core.base.json import Json
+from sage_core.execution import local
+from sage_core.execution.registry import Runtime
+from sage_core.process import reaper
+from sage_core.protocol import events
 from sage_core.runner import prompts
 from sage_core.runner.channel import EngineChannel
 from sage_core.runner.recorder import Recorder
+from sage_core.runtime import shell
 from sage_core.store import spend, steering
+from sage_core.store.config import Config
 from sage_core.store.settings import Settings
 from sage_core.store.task import Task
 
@@ -24,9 +28,7 @@ class Turns:
         folder = task.folder
         self.recorder = Recorder(task, settings.runtime)
         self.channel = EngineChannel(task, settings, self.recorder, config.limits.approval_seconds)
-        self.site = perform.Site(
-            folder.home, config, Path(settings.workdir), folder / "state", mark
-        )
+        self.site = local.Site(folder.home, config, Path(settings.workdir), folder / "state", mark)
         self.resumed = False
         self._task = task
         self._folder = folder
@@ -49,7 +51,7 @@ class Turns:
         payload = self._message.get("payload", {})
         if prompt != text or self._number > 1 or "after" in self._message:
             payload = payload | {"text": prompt}
-        assignment = perform.Assignment(
+        assignment = local.Assignment(
             agent=folder.name,
             settings=settings,
             prompt=prompt,
@@ -71,23 +73,23 @@ class Turns:
             await self.end_processes()
 
     async def end_processes(self) -> None:
-        if not tree.is_empty(self._keeper):
+        if not reaper.is_empty(self._keeper):
             with anyio.CancelScope(shield=True):
-                await anyio.to_thread.run_sync(tree.end, self.site.mark, self._keeper)
+                await anyio.to_thread.run_sync(reaper.end, self.site.mark, self._keeper)
 
-    async def _perform(self, runtime: Runtime, assignment: perform.Assignment) -> None:
+    async def _perform(self, runtime: Runtime, assignment: local.Assignment) -> None:
         if assignment.settings.cluster:
-            from sage_core.cluster import remote
+            from sage_core.cluster import executor
 
-            await remote.perform(assignment, self.site, self.channel)
+            await executor.perform(assignment, self.site, self.channel)
         elif runtime.kind == "vendor":
-            from sage_core import relay
+            from sage_core.execution import relay
 
             link = self.site.home.relay(assignment.agent)
             async with relay.serve(link, self.channel.call, self.site.mark):
-                await perform.perform(runtime, assignment, self.site, self.channel)
+                await local.perform(runtime, assignment, self.site, self.channel)
         else:
-            await perform.perform(runtime, assignment, self.site, self.channel)
+            await local.perform(runtime, assignment, self.site, self.channel)
 
     async def _checkpoint(self) -> str | None:
         from sage_core.git import checkpoints
@@ -104,7 +106,7 @@ class Turns:
     def _context(self, runtime: Runtime, settings: Settings, prompt: str) -> list[Json]:
         if runtime.kind == "script":
             return []
-        from sage_core.model.recall import recall
+        from sage_core.history.context import recall
 
         budget = settings.options.get("context_tokens", runtime.context_tokens)
         context = recall(self._folder.history, max_tokens=int(budget))

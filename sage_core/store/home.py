@@ -8,8 +8,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from sage_core import config, files, shapes
-from sage_core.errors import SageError, UsageError, suggest
+from sage_core.base import files, locks
+from sage_core.base.errors import SageError, UsageError, suggest
+from sage_core.protocol import validate
+from sage_core.store import config
 from sage_core.store.settings import Settings
 
 FORMAT = 1
@@ -84,14 +86,21 @@ class Home:
         except FileNotFoundError:
             return []
 
-    def folders(self) -> list["Folder"]:
-        return [Folder(self, name) for name in self.names()]
+    def folders(self) -> list["AgentDir"]:
+        return [AgentDir(self, name) for name in self.names()]
 
-    def find(self, name: str | None) -> "Folder | None":
+    def subtree(self, name: str | None) -> list["AgentDir"]:
+        """An agent and its descendants, or with no name every agent."""
+        if not name:
+            return self.folders()
+        root = self.folder(name)
+        return [root, *root.descendants()]
+
+    def find(self, name: str | None) -> "AgentDir | None":
         known = name and _is_name(name) and os.path.isdir(f"{self.agents}/{name}")
-        return Folder(self, name) if name and known else None
+        return AgentDir(self, name) if name and known else None
 
-    def folder(self, name: str) -> "Folder":
+    def folder(self, name: str) -> "AgentDir":
         if found := self.find(check_name(name)):
             return found
         raise SageError(
@@ -99,16 +108,19 @@ class Home:
             f"`sage status` lists the agents and `sage create {name}` makes one"
         )
 
-    def mailbox(self, sender: str | None) -> "Folder":
+    def is_person(self, name: str) -> bool:
+        return name in (PERSON, f".{PERSON}") and not self.find(name)
+
+    def mailbox(self, sender: str | None) -> "AgentDir":
         """A sender's own folder. A person's is `.cli`, where agents can leave messages."""
         if sender:
-            return Folder(self, sender)
-        person = Folder(self, ".cli")
+            return AgentDir(self, sender)
+        person = AgentDir(self, ".cli")
         person.inbox.mkdir(parents=True, exist_ok=True)
         return person
 
 
-class Folder:
+class AgentDir:
     """An agent."""
 
     def __init__(self, home: Home, name: str) -> None:
@@ -138,13 +150,13 @@ class Folder:
 
     def lock(self) -> AbstractContextManager[int]:
         """The lock behind every change of this agent's state. Hold only one agent's at a time."""
-        return files.locked(self / "run/lock")
+        return locks.locked(self / "run/lock")
 
     def has(self, name: str) -> bool:
         return os.access(f"{self.base}/{name}", os.F_OK)
 
     def has_runner(self) -> bool:
-        return files.is_held(self / "run/runner")
+        return locks.is_held(self / "run/runner")
 
     def settings(self) -> Settings:
         return Settings.read(self.base)
@@ -152,15 +164,15 @@ class Folder:
     def setting(self, name: str) -> Any:
         """One setting, or None if it is damaged: for work that a damaged agent must not stop."""
         value = files.read_cache(f"{self.base}/runtime.json").get(name)
-        return value if shapes.fits(value, Settings.__annotations__[name]) else None
+        return value if validate.matches(value, Settings.__annotations__[name]) else None
 
     def parent(self) -> str | None:
         return self.setting("parent") or None
 
-    def lineage(self) -> Iterator["Folder"]:
+    def lineage(self) -> Iterator["AgentDir"]:
         """This agent, then its ancestors."""
         seen: set[str] = set()
-        folder: Folder | None = self
+        folder: AgentDir | None = self
         while folder and folder.name not in seen:
             seen.add(folder.name)
             yield folder
@@ -169,13 +181,13 @@ class Folder:
     def descends_from(self, name: str) -> bool:
         return name != self.name and any(each.name == name for each in self.lineage())
 
-    def children(self) -> list["Folder"]:
+    def children(self) -> list["AgentDir"]:
         return [each for each in self.home.folders() if each.parent() == self.name]
 
-    def descendants(self) -> list["Folder"]:
+    def descendants(self) -> list["AgentDir"]:
         """Parents come before their children."""
         parents = {each.name: each.parent() for each in self.home.folders()}
         found = [self.name]
         for name in found:
             found += [n for n, parent in parents.items() if parent == name and n not in found]
-        return [Folder(self.home, name) for name in found[1:]]
+        return [AgentDir(self.home, name) for name in found[1:]]

@@ -11,13 +11,14 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from sage_core import files, shapes
-from sage_core.errors import SageError
-from sage_core.events import Json
-from sage_core.store import bell, trace
-from sage_core.store.home import NAME, PERSON, Folder
+from sage_core.base import files, locks
+from sage_core.base.errors import SageError
+from sage_core.base.json import Json
+from sage_core.base.text import decode, preview
+from sage_core.protocol import validate
+from sage_core.store import trace, wakeups
+from sage_core.store.home import NAME, PERSON, AgentDir
 from sage_core.store.task import ID, Task, new_id, now
-from sage_core.text import decode, preview
 
 _TEXT_SETTLES = 1.0
 _JSON_SETTLES = 3.0
@@ -30,7 +31,7 @@ _MESSAGE = {
 }
 
 
-def entries(folder: Folder) -> list[str]:
+def entries(folder: AgentDir) -> list[str]:
     """The files that wait in the inbox, admitted or not."""
     names = files.names(f"{folder.base}/inbox")
     return [name for name in names if name != "rejected" and not name.endswith((".tmp", "~"))]
@@ -44,7 +45,7 @@ def check_size(size: int, limit: int) -> None:
         )
 
 
-def post(folder: Folder, message: Json) -> Task:
+def post(folder: AgentDir, message: Json) -> Task:
     """Queue a message, behind any file that was dropped before it."""
     _admit(folder, [name for name in entries(folder) if not re.fullmatch(rf"{ID}\.json", name)])
     task = Task(folder, message["id"])
@@ -58,9 +59,9 @@ def post(folder: Folder, message: Json) -> Task:
     return task
 
 
-def next_number(folder: Folder) -> int:
+def next_number(folder: AgentDir) -> int:
     """The agent's counter, which gives the order. It restarts above the queue if it is lost."""
-    with files.locked(folder / "run/counter") as descriptor:
+    with locks.locked(folder / "run/counter") as descriptor:
         stored = os.read(descriptor, 32).strip()
         queued = (_place(folder, name) or 0 for name in entries(folder))
         number = 1 + (int(stored) if stored.isdigit() else max([0, *queued]))
@@ -71,7 +72,7 @@ def next_number(folder: Folder) -> int:
 class Queue:
     """The queue in order. It remembers places, so that a long queue is not read for each task."""
 
-    def __init__(self, folder: Folder) -> None:
+    def __init__(self, folder: AgentDir) -> None:
         self._folder = folder
         self._places: dict[str, int] = {}
 
@@ -95,7 +96,7 @@ class Queue:
         return sorted(self._places, key=self._places.__getitem__)
 
 
-def _place(folder: Folder, name: str) -> int | None:
+def _place(folder: AgentDir, name: str) -> int | None:
     task = Task(folder, name.removesuffix(".json"))
     if not name.endswith(".json") or task.is_finished() or task.file("task").exists():
         return None
@@ -103,7 +104,7 @@ def _place(folder: Folder, name: str) -> int | None:
     return place
 
 
-def _admit(folder: Folder, names: list[str]) -> bool:
+def _admit(folder: AgentDir, names: list[str]) -> bool:
     """Queue or reject each of these files that is complete. Tells whether any was."""
     dated = []
     for name in names:
@@ -112,7 +113,7 @@ def _admit(folder: Folder, names: list[str]) -> bool:
     return any([_take(folder, name) for _, name in sorted(dated) if not _place(folder, name)])  # noqa: C419
 
 
-def _take(folder: Folder, name: str) -> bool:
+def _take(folder: AgentDir, name: str) -> bool:
     path = folder.inbox / name
     own = Task(folder, path.stem)
     if path == own.queued_file and own.is_finished() and not own.file("task").exists():
@@ -172,7 +173,7 @@ def completed(dropped: object) -> Json:
     sound = isinstance(payload, dict) and isinstance(payload.get("text", ""), str)
     if not (sound and text_of({"payload": payload}).strip()):
         raise SageError('the message has no text; write {"text": "..."}')
-    if wrong := shapes.misfit(dropped, _MESSAGE):
+    if wrong := validate.first_invalid(dropped, _MESSAGE):
         raise SageError(f"{wrong[0]} must be {wrong[1]}")
     return {"ts": now(), **dropped, "from": dropped.get("from") or PERSON, "payload": payload}
 
@@ -184,7 +185,7 @@ def text_of(message: Json) -> str:
     return text if isinstance(text, str) else json.dumps(payload, ensure_ascii=False)
 
 
-def _id_for(folder: Folder, path: Path, wanted: object) -> str:
+def _id_for(folder: AgentDir, path: Path, wanted: object) -> str:
     """The id that the file or the message already has, unless a task has taken it."""
     for candidate in (path.stem if re.fullmatch(ID, path.stem) else None, wanted):
         if isinstance(candidate, str) and re.fullmatch(NAME, candidate):
@@ -218,17 +219,17 @@ def _enrol(task: Task, message: Json) -> None:
     )
     sent = {"from": sender, "to": folder.name, "task_id": task.id, "text": text}
     trace.record(folder.home, "send", sent | {"parent": message.get("parent")})
-    bell.ring(folder, "state")
+    wakeups.notify(folder, "state")
 
 
-def check_rejected(folder: Folder, since: float) -> None:
+def check_rejected(folder: AgentDir, since: float) -> None:
     """Tell of a file that was rejected after a time, and still lies there."""
     for reason in folder.inbox.glob("rejected/*.reason"):
         if reason.stat().st_mtime > since and os.path.lexists(reason.with_suffix("")):
             raise SageError(f"in {reason.parent}, {files.read_text(reason).strip()}")
 
 
-def _reject(folder: Folder, path: Path, reason: str) -> None:
+def _reject(folder: AgentDir, path: Path, reason: str) -> None:
     rejected = folder.inbox / "rejected"
     rejected.mkdir(exist_ok=True)
     target = rejected / path.name[-200:]

@@ -12,8 +12,8 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from sage_core import tree
-from sage_core.store.home import Folder
+from sage_core.process import reaper
+from sage_core.store.home import AgentDir
 
 NAME_BYTES = 64
 _LINGER = 2.0
@@ -22,9 +22,9 @@ _lines: dict[tuple[object, ...], socket.socket] = {}
 _speaking = threading.Lock()
 
 
-def launch(folder: Folder, lock: int) -> None:
+def launch(folder: AgentDir, lock: int) -> None:
     """Start the agent's runner, in this process's environment, and hand it its lock."""
-    env = {k: v for k, v in os.environ.items() if k not in (tree.MARK, "SAGE_AGENT_NAME")}
+    env = {k: v for k, v in os.environ.items() if k not in (reaper.MARK, "SAGE_AGENT_NAME")}
     key = (folder.home.path, *env.items())
     folder.log.parent.mkdir(exist_ok=True)
     with _speaking, open(folder.log, "ab") as log:
@@ -42,7 +42,7 @@ def launch(folder: Folder, lock: int) -> None:
 def _open(home: Path, env: dict[str, str], log: int) -> socket.socket:
     ours, theirs = socket.socketpair()
     with theirs:
-        launcher = [sys.executable, "-P", "-m", tree.RUNNER, str(home), str(theirs.fileno())]
+        launcher = [sys.executable, "-P", "-m", reaper.RUNNER, str(home), str(theirs.fileno())]
         # The shell leaves at once, so the launcher is no child of the door.
         subprocess.run(
             ["/bin/sh", "-c", '"$@" &', "sh", *launcher],

@@ -4,10 +4,11 @@ import os
 from contextlib import suppress
 from itertools import takewhile
 
-from sage_core import files
-from sage_core.events import Event, Json, event
-from sage_core.store import bell, inbox, trace
-from sage_core.store.home import Folder
+from sage_core.base import files
+from sage_core.base.json import Json
+from sage_core.protocol.events import Event, event
+from sage_core.store import inbox, trace, wakeups
+from sage_core.store.home import AgentDir
 from sage_core.store.task import FINAL, Status, Task, now
 
 RESTART = "restart.json"
@@ -23,7 +24,7 @@ def claim(task: Task, *, live: bool, script: bool = False) -> str:
     record = task.note(status="running", started_at=now(), live=live, script=script, halt=None)
     started = {"agent": folder.name, "task_id": task.id, "from": record.get("from")}
     trace.record(folder.home, "start", started)
-    bell.ring(folder, "state")
+    wakeups.notify(folder, "state")
     return mark
 
 
@@ -42,32 +43,33 @@ def conclude(task: Task, status: Status, output: str, error: str | None) -> None
     else:
         _commit(task, status, output, error)
     (task.folder / "run/current").unlink(missing_ok=True)
-    bell.ring(task.folder, "state")
+    wakeups.notify(task.folder, "state")
 
 
 def withdraw(task: Task, status: Status, error: str) -> None:
     """queued → finished, without running."""
     _commit(task, status, "", error)
     files.move(task.queued_file, task.file("task"))
-    bell.ring(task.folder, "state", "runner")
+    wakeups.notify(task.folder, "state", "runner")
 
 
 def retry(task: Task) -> None:
     """finished → queued, at the back."""
     _requeue(task, inbox.next_number(task.folder))
     task.file("result").unlink(missing_ok=True)
-    bell.ring(task.folder, "state")
+    wakeups.notify(task.folder, "state")
 
 
-def recover(folder: Folder) -> bool:
+def recover(folder: AgentDir) -> bool:
     """If the runner died in a task, end what it left running and conclude the task."""
     current = files.read_cache(folder / "run/current")
     if not current.keys() >= {"task", "mark"} or folder.has_runner():
         return False
-    from sage_core import history, scratch, tree
+    from sage_core.history import log
+    from sage_core.process import reaper, scratch
 
     if current.get("inode") == os.stat(folder.base).st_ino:  # a copy's mark is the original's
-        tree.end(current["mark"])
+        reaper.end(current["mark"])
         scratch.sweep(current["mark"])
     task = Task(folder, current["task"])
     if task.is_finished():
@@ -78,9 +80,9 @@ def recover(folder: Folder) -> bool:
         output = output_so_far(task)
         with suppress(OSError):
             closing = event("task", id=task.id, status=status, error=error)
-            history.append(folder.history, [closing], task.id)
+            log.append(folder.history, [closing], task.id)
         conclude(task, status, output, error)
-        bell.ring(folder, "events")
+        wakeups.notify(folder, "events")
     (folder / "run/current").unlink(missing_ok=True)
     return True
 
@@ -94,12 +96,13 @@ def observe(task: Task) -> Status:
 
 def output_so_far(task: Task) -> str:
     """The output of an unfinished task's present attempt, from the end of the history."""
-    from sage_core import answer, history
+    from sage_core.history import log
+    from sage_core.history.output import from_the_end
 
     def is_own(each: Event) -> bool:
         return each.get("task") == task.id and each["payload"].get("status") != "running"
 
-    return answer.from_the_end(takewhile(is_own, history.latest_first(task.folder.history)))
+    return from_the_end(takewhile(is_own, log.latest_first(task.folder.history)))
 
 
 def _commit(task: Task, status: Status, output: str, error: str | None) -> None:

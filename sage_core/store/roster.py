@@ -3,14 +3,14 @@
 import os
 import shutil
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from sage_core import files
-from sage_core.caller import Caller
-from sage_core.errors import SageError
-from sage_core.store import bell, runners, spend
-from sage_core.store.home import PERSON, Folder, Home
+from sage_core.base import files, locks
+from sage_core.base.errors import SageError
+from sage_core.store import spend, supervisor, wakeups
+from sage_core.store.home import PERSON, AgentDir, Home
 
 
 def fresh_name(home: Home, stem: str) -> str:
@@ -20,9 +20,13 @@ def fresh_name(home: Home, stem: str) -> str:
     return name
 
 
-def check_room(caller: Caller, name: str, parent: str | None) -> None:
-    """Refuse a name that is taken, in any case of letters, and a tree that has grown too far."""
-    home, limits = caller.home, caller.home.config().limits
+def check_room(home: Home, name: str, parent: str | None, created: Iterable[str]) -> None:
+    """Refuse a name that is taken, in any case of letters, and a tree that has grown too far.
+
+    A model that is no agent, such as an MCP client, is held to the limit on children too: those
+    that it has `created` count as its own.
+    """
+    limits = home.config().limits
     if name == PERSON:
         raise SageError(f"{PERSON!r} is what agents call you; use another name")
     for other in home.names():
@@ -31,14 +35,14 @@ def check_room(caller: Caller, name: str, parent: str | None) -> None:
                 f"there is already an agent {other!r}; send to it, remove it, or use another name"
             )
     if parent:
-        if len(list(Folder(home, parent).lineage())) >= limits.depth:
+        if len(list(AgentDir(home, parent).lineage())) >= limits.depth:
             raise SageError(
                 f"{parent} is at the limit of {limits.depth} levels, so it must do this work "
                 "itself; or raise limits.depth in config.toml"
             )
-        siblings = [c for c in Folder(home, parent).children() if not _is_retired(c)]
-    else:  # a model that is no agent, such as an MCP client, is held to the same limit
-        siblings = list(filter(None, map(home.find, list(caller.created)))) if caller.model else []
+        siblings = [c for c in AgentDir(home, parent).children() if not _is_retired(c)]
+    else:
+        siblings = list(filter(None, map(home.find, list(created))))
     if len(siblings) >= limits.children:
         raise SageError(
             f"{parent or 'this client'} has reached the limit of {limits.children} children; send "
@@ -46,7 +50,7 @@ def check_room(caller: Caller, name: str, parent: str | None) -> None:
         )
 
 
-def install(draft: Path, folder: Folder) -> None:
+def install(draft: Path, folder: AgentDir) -> None:
     """Put a new agent in place. One that takes a retired name keeps its results and files.
 
     If those are a worktree, the retired agent is renamed instead, so that it can still be merged.
@@ -67,11 +71,11 @@ def install(draft: Path, folder: Folder) -> None:
                 files.move(each, folder / each.name, sync=True)
 
 
-def dismiss(folder: Folder) -> None:
+def delete(folder: AgentDir) -> None:
     """Delete a stopped agent. Its children pass to its parent."""
     home, parent = folder.home, folder.parent()
     gone = home.agents / f".gone-{os.urandom(6).hex()}"
-    with files.locked(home.run / "roster"):
+    with locks.locked(home.run / "roster"):
         for child in folder.children():
             with suppress(SageError):
                 child.settings()._replace(parent=parent).write(child.path)
@@ -82,13 +86,13 @@ def dismiss(folder: Folder) -> None:
             files.move(folder.path, gone, sync=True)
     shutil.rmtree(gone, ignore_errors=True)
     folder.log.unlink(missing_ok=True)
-    bell.ring(folder, "state", "runner")
+    wakeups.notify(folder, "state", "runner")
 
 
-def _is_retired(folder: Folder) -> bool:
-    return folder.has(runners.RETIRED)
+def _is_retired(folder: AgentDir) -> bool:
+    return folder.has(supervisor.RETIRED)
 
 
 def _reusable(home: Home, name: str, parent: str | None) -> bool:
-    folder = Folder(home, name)
+    folder = AgentDir(home, name)
     return _is_retired(folder) and folder.parent() == parent

@@ -4,10 +4,11 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from sage_core import files, shapes
-from sage_core.errors import SageError
-from sage_core.events import Json
-from sage_core.permissions import Level, Rights
+from sage_core.base import files
+from sage_core.base.errors import SageError
+from sage_core.base.json import Json
+from sage_core.protocol import validate
+from sage_core.protocol.permissions import Level, Rights
 
 
 class Settings(NamedTuple):
@@ -38,7 +39,7 @@ class Settings(NamedTuple):
         given = {key: stored[key] for key in cls._fields if stored.get(key) not in (None, "")}
         if "runtime" not in given:
             raise _damaged(folder, f"{path} names no runtime")
-        if wrong := shapes.misfit(given, cls.__annotations__):
+        if wrong := validate.first_invalid(given, cls.__annotations__):
             raise _damaged(folder, f"in {path}, {wrong[0]} must be {wrong[1]}")
         if "workdir" in given:
             given["workdir"] = os.path.expanduser(given["workdir"])

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from sage_core import files
-from sage_core.events import Json
-from sage_core.store import control
-from sage_core.store.home import Folder
+from sage_core.base import files
+from sage_core.base.json import Json
+from sage_core.store import stopping
+from sage_core.store.home import AgentDir
 from sage_core.store.task import Task
 
 NOTHING: Json = {"input_tokens": 0, "output_tokens": 0, "cost": None}
@@ -30,7 +30,7 @@ def total(usages: Iterable[Json]) -> Json:
     return summed | {"cost": None if unknown else known, "known_cost": known}
 
 
-def usages(folder: Folder) -> list[Json]:
+def usages(folder: AgentDir) -> list[Json]:
     records = (
         task.record() or files.read_cache(task.file("result")) for task in Task.all_of(folder)
     )
@@ -38,7 +38,7 @@ def usages(folder: Folder) -> list[Json]:
     return [*carried, *(record["usage"] for record in records if record.get("usage"))]
 
 
-def carry(folder: Folder, deleted: list[Json]) -> None:
+def carry(folder: AgentDir, deleted: list[Json]) -> None:
     """Keep on an agent's account the usage of tasks that are about to be deleted.
 
     Otherwise tidying up would refill a budget. Needs the agent's lock.
@@ -51,7 +51,7 @@ def carry(folder: Folder, deleted: list[Json]) -> None:
         files.write_json(folder / _CARRIED, carried)
 
 
-def overrun(folder: Folder) -> tuple[Folder, str] | None:
+def overrun(folder: AgentDir) -> tuple[AgentDir, str] | None:
     """The agent, this one or above it, whose subtree has spent its budget, and what to say."""
     for holder in folder.lineage():
         budgets = {name: holder.setting(name) for name in ("budget_tokens", "budget_usd")}
@@ -68,11 +68,11 @@ def overrun(folder: Folder) -> tuple[Folder, str] | None:
     return None
 
 
-def enforce(folder: Folder) -> None:
+def enforce(folder: AgentDir) -> None:
     """If a budget over this agent is spent, fail all that runs under it."""
     if found := overrun(folder):
         holder, error = found
         for each in (holder, *holder.descendants()):
             with suppress(FileNotFoundError), each.lock():
                 if task := Task.current(each):
-                    control.halt(task, "failed", error)
+                    stopping.halt(task, "failed", error)

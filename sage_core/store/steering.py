@@ -5,25 +5,25 @@ Everything here needs the agent's lock.
 
 from typing import Literal
 
-from sage_core import files
-from sage_core.errors import SageError
-from sage_core.store import bell, inbox, lifecycle
-from sage_core.store.home import Folder
+from sage_core.base import files
+from sage_core.base.errors import SageError
+from sage_core.store import inbox, lifecycle, wakeups
+from sage_core.store.home import AgentDir
 from sage_core.store.task import Task
 
 
-def standing(folder: Folder) -> str:
+def standing(folder: AgentDir) -> str:
     return files.read_text(f"{folder.base}/steer.md").strip()
 
 
-def add_standing(folder: Folder, text: str) -> None:
+def add_standing(folder: AgentDir, text: str) -> None:
     """Append a steer, unless it is the last one already."""
     before = standing(folder)
     if not f"\n\n{before}".endswith(f"\n\n{text.strip()}"):
         files.write(folder / "steer.md", f"{before}\n\n{text.strip()}\n".lstrip(), sync=True)
 
 
-def clear(folder: Folder) -> None:
+def clear(folder: AgentDir) -> None:
     (folder / "steer.md").unlink(missing_ok=True)
 
 
@@ -31,7 +31,7 @@ def attach(task: Task, text: str, *, once: bool) -> None:
     task.note(steers=[*task.record().get("steers", []), {"text": text, "once": once}])
 
 
-def present_task(folder: Folder) -> Task:
+def present_task(folder: AgentDir) -> Task:
     """The task that is running, or else the next to run."""
     lifecycle.recover(folder)
     if task := Task.current(folder) or inbox.Queue(folder).first():
@@ -39,7 +39,7 @@ def present_task(folder: Folder) -> Task:
     raise SageError(f"{folder.name} has no task to steer; use `send`, or leave out `once`")
 
 
-def steer(folder: Folder, text: str, *, once: bool) -> Literal["live", "next"]:
+def steer(folder: AgentDir, text: str, *, once: bool) -> Literal["live", "next"]:
     """The soft steer. Tells whether it reaches the running turn or waits for the next."""
     lifecycle.recover(folder)
     task = present_task(folder) if once else Task.current(folder)
@@ -54,7 +54,7 @@ def steer(folder: Folder, text: str, *, once: bool) -> Literal["live", "next"]:
         add_standing(folder, text)
     if task and (once or live):
         attach(task, text, once=once)
-        bell.ring(folder, "runner")
+        wakeups.notify(folder, "runner")
     return "live" if live else "next"
 
 

@@ -16,10 +16,10 @@ import time
 from pathlib import Path
 from typing import Literal
 
-from sage_core import files
-from sage_core.errors import SageError
-from sage_core.events import Json
-from sage_core.store.home import NAME, Folder, Home
+from sage_core.base import files
+from sage_core.base.errors import SageError
+from sage_core.base.json import Json
+from sage_core.store.home import NAME, AgentDir, Home
 
 Status = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
 FINAL = ("done", "failed", "cancelled", "interrupted")
@@ -35,7 +35,7 @@ def now() -> float:
 
 
 class Task:
-    def __init__(self, folder: Folder, task_id: str) -> None:
+    def __init__(self, folder: AgentDir, task_id: str) -> None:
         self.folder = folder
         self.id = task_id
 
@@ -44,7 +44,7 @@ class Task:
         if re.fullmatch(NAME, task_id):
             for name in home.names():
                 if _is_in(f"{home.agents}/{name}", task_id):
-                    return cls(Folder(home, name), task_id)
+                    return cls(AgentDir(home, name), task_id)
         return None
 
     @classmethod
@@ -54,19 +54,19 @@ class Task:
         raise SageError(f"there is no task {task_id[:80]!r}; `sage tasks` lists them")
 
     @classmethod
-    def current(cls, folder: Folder) -> "Task | None":
+    def current(cls, folder: AgentDir) -> "Task | None":
         """The task that the runner last claimed and has not finished."""
         task_id = files.read_cache(folder / "run/current").get("task")
         return cls(folder, task_id) if task_id else None
 
     @classmethod
-    def all_of(cls, folder: Folder) -> list["Task"]:
+    def all_of(cls, folder: AgentDir) -> list["Task"]:
         names = files.names(folder / "results")
         ids = {re.sub(r"\.(status|task|result)\.json$", "", name) for name in names}
         return [cls(folder, task_id) for task_id in ids.difference(names)]
 
     @classmethod
-    def ended_last(cls, folder: Folder) -> "Task | None":
+    def ended_last(cls, folder: AgentDir) -> "Task | None":
         place = f"{folder.base}/results"
         results = (name for name in files.names(place) if name.endswith(".result.json"))
         newest = max(results, key=lambda name: os.stat(f"{place}/{name}").st_mtime_ns, default=None)
@@ -117,7 +117,9 @@ class Task:
     def delegated(self) -> list["Task"]:
         """The tasks that this one sent to descendants and has not collected."""
         sent = self.record().get("sent", {})
-        tasks = (Task(Folder(self.folder.home, agent), task_id) for task_id, agent in sent.items())
+        tasks = (
+            Task(AgentDir(self.folder.home, agent), task_id) for task_id, agent in sent.items()
+        )
         return [task for task in tasks if task.exists()]
 
 
@@ -125,3 +127,11 @@ def _is_in(folder: str, task_id: str) -> bool:
     parts = (f"results/{task_id}.{part}" for part in ("status", "task", "result"))
     places = (f"inbox/{task_id}", *parts)
     return any(os.access(f"{folder}/{place}.json", os.F_OK) for place in places)
+
+
+def started_records(folder: AgentDir) -> list[Json]:
+    """The records of the tasks that have started, the latest first."""
+    started = (
+        record for task in Task.all_of(folder) if (record := task.record()).get("started_at")
+    )
+    return sorted(started, key=lambda record: record["started_at"], reverse=True)

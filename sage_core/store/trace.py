@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from sage_core import files
-from sage_core.events import Json
+from sage_core.base import files, locks
+from sage_core.base.json import Json
 from sage_core.store.home import Home
 
 
@@ -14,12 +14,12 @@ def record(home: Home, kind: str, fields: Json) -> None:
     """Note what has happened. It has happened either way, so a full disk is no error here."""
     entry = {"ts": round(time.time(), 3), "type": kind, **fields}
     line = json.dumps(entry, ensure_ascii=False, separators=(",", ":")) + "\n"
-    with suppress(OSError), files.locked(home.path / "trace.jsonl") as descriptor:
+    with suppress(OSError), locks.locked(home.path / "trace.jsonl") as descriptor:
         files.append_lines(descriptor, line.encode(errors="replace"))
 
 
 def latest_first(home: Home) -> Iterator[Json]:
-    from sage_core.history import backwards
+    from sage_core.history.log import backwards
 
     with suppress(FileNotFoundError), open(home.path / "trace.jsonl", "rb") as file:
         for _, line in backwards(file.fileno()):
@@ -31,7 +31,7 @@ def latest_first(home: Home) -> Iterator[Json]:
 def forget(home: Home, before: float) -> None:
     """Drop the entries older than a time."""
     path = home.path / "trace.jsonl"
-    with files.locked(path):
+    with locks.locked(path):
         kept = [entry for entry in latest_first(home) if entry.get("ts", 0) >= before]
         lines = (json.dumps(each, ensure_ascii=False, separators=(",", ":")) for each in kept[::-1])
         files.write(path, "".join(f"{line}\n" for line in lines))

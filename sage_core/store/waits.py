@@ -8,28 +8,28 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from sage_core import files
-from sage_core.errors import SageError
-from sage_core.store import bell
-from sage_core.store.home import Folder
+from sage_core.base import files, locks
+from sage_core.base.errors import SageError
+from sage_core.store import wakeups
+from sage_core.store.home import AgentDir
 from sage_core.store.task import Task
 
 
 @contextmanager
-def waiting(waiter: Folder, tasks: list[Task]) -> Iterator[None]:
+def waiting(waiter: AgentDir, tasks: list[Task]) -> Iterator[None]:
     """Declare that an agent waits for these unfinished tasks, unless that could never end."""
     path = waiter / f"run/waits/{os.urandom(6).hex()}"
     with ExitStack() as held:
-        with files.locked(waiter.home.run / "waits"):
+        with locks.locked(waiter.home.run / "waits"):
             for task in tasks:
                 _check_cycle(waiter, task)
             descriptor = held.enter_context(_holding(path))
             os.write(descriptor, "".join(f"{t.folder.name} {t.id}\n" for t in tasks).encode())
-        bell.ring(waiter, "slots")
+        wakeups.notify(waiter, "slots")
         yield
 
 
-def check_upwards(waiter: Folder, awaited: Folder) -> None:
+def check_upwards(waiter: AgentDir, awaited: AgentDir) -> None:
     if any(each.name == awaited.name for each in waiter.lineage()):
         raise SageError(
             f"{waiter.name} cannot wait for {awaited.name}: a wait on oneself or an ancestor "
@@ -37,22 +37,22 @@ def check_upwards(waiter: Folder, awaited: Folder) -> None:
         )
 
 
-def take_slot(folder: Folder, limit: int, held: ExitStack) -> bool:
+def take_slot(folder: AgentDir, limit: int, held: ExitStack) -> bool:
     """Join the model agents at work if there is room. One that only waits takes up none."""
     slots = folder.home.run / "slots"
-    with files.locked(folder.home.run / "admission"):
-        holders = (Folder(folder.home, name) for name in _alive(slots))
+    with locks.locked(folder.home.run / "admission"):
+        holders = (AgentDir(folder.home, name) for name in _alive(slots))
         if sum(not _alive(each / "run/waits") for each in holders) >= limit:
             return False
-        held.callback(bell.ring, folder, "slots")
+        held.callback(wakeups.notify, folder, "slots")
         held.enter_context(_holding(slots / folder.name))
     return True
 
 
-def _check_cycle(waiter: Folder, task: Task) -> None:
+def _check_cycle(waiter: AgentDir, task: Task) -> None:
     reached = [task.folder.name]
     for name in reached:
-        reached += set(_awaited(Folder(waiter.home, name))).difference(reached)
+        reached += set(_awaited(AgentDir(waiter.home, name))).difference(reached)
     if waiter.name in reached:
         raise SageError(
             f"{waiter.name} cannot wait for {task.id}: {task.folder.name} is itself waiting for "
@@ -60,21 +60,21 @@ def _check_cycle(waiter: Folder, task: Task) -> None:
         )
 
 
-def _awaited(folder: Folder) -> Iterator[str]:
+def _awaited(folder: AgentDir) -> Iterator[str]:
     for name in _alive(folder / "run/waits"):
         for line in files.read_text(folder / f"run/waits/{name}").splitlines():
             agent, task_id = line.split()
-            if not Task(Folder(folder.home, agent), task_id).is_finished():
+            if not Task(AgentDir(folder.home, agent), task_id).is_finished():
                 yield agent
 
 
 def _alive(place: Path) -> list[str]:
-    return [name for name in files.names(place) if files.is_held(place / name)]
+    return [name for name in files.names(place) if locks.is_held(place / name)]
 
 
 @contextmanager
 def _holding(path: Path) -> Iterator[int]:
-    with files.locked(path) as descriptor:
+    with locks.locked(path) as descriptor:
         try:
             yield descriptor
         finally:

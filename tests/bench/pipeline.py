@@ -4,9 +4,9 @@ import os
 import sys
 from functools import partial
 
-from sage_core import history
-from sage_core.events import message, message_complete, token
-from sage_core.model.recall import recall
+from sage_core.history import log
+from sage_core.history.context import recall
+from sage_core.protocol.events import message, message_complete, token
 from tests.bench.figure import Figure, medians, ms
 from tests.support import tools
 from tests.support.histories import compact
@@ -81,7 +81,7 @@ def starting(sage):
 
 def recalling(sage):
     def next_turn(path):
-        history.append(path, TURN)
+        log.append(path, TURN)
         assert recall(path, max_tokens=4096)[0]["role"] == "system"
 
     long, short = (sage.root / name / "history.jsonl" for name in ("long", "short"))

@@ -4,9 +4,9 @@ import socket
 
 import pytest
 
+from sage_core.base.errors import SageError
 from sage_core.cluster import checks
-from sage_core.config import Cluster
-from sage_core.errors import SageError
+from sage_core.store.config import Cluster
 from tests.cluster.lab import Lab
 from tests.cluster.test_turns import done
 from tests.support import tools

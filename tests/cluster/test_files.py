@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from sage_core.cluster import mirror
-from sage_core.cluster.origin import Origin
-from sage_core.store.home import Folder, Home
+from sage_core.cluster.sync import mirror
+from sage_core.cluster.sync.origin import Origin
+from sage_core.store.home import AgentDir, Home
 from tests.cluster.test_turns import SHELL, done
 from tests.git.checkout import Checkout
 from tests.support.sage import until
@@ -81,7 +81,7 @@ def test_edits_here_during_a_turn_are_merged_with_it(sage, pair, remote):
 
 
 def test_an_edit_on_the_worker_in_the_middle_of_an_exchange_is_kept(tmp_path, repo):
-    origin = Origin(Folder(Home(tmp_path / "here"), "a"), repo.root)
+    origin = Origin(AgentDir(Home(tmp_path / "here"), "a"), repo.root)
     (folder := tmp_path / "there/a").mkdir(parents=True)
     copy = mirror.Mirror(Home(folder.parent), folder, origin.describe())
     copy.furnish(*origin.outfit(*copy.open()))

@@ -10,10 +10,12 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
-from sage_core import dispatch, files, tree
-from sage_core.caller import Caller
-from sage_core.store import control, inbox, lifecycle, runners
-from sage_core.store.home import Folder, Home
+from sage_core.api import dispatch
+from sage_core.api.caller import Caller
+from sage_core.base import files, locks
+from sage_core.process import reaper
+from sage_core.store import inbox, lifecycle, stopping, supervisor
+from sage_core.store.home import AgentDir, Home
 from sage_core.store.settings import Settings
 from sage_core.store.task import FINAL, Task
 
@@ -24,10 +26,10 @@ class Store(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.root = Path(tempfile.mkdtemp())
-        self.folder = Folder(Home.open(self.root), "w")
+        self.folder = AgentDir(Home.open(self.root), "w")
         self.folder.inbox.mkdir(parents=True)
         Settings("bash", str(self.root), [], [], {}).write(self.folder.path)
-        self.patches = [mock.patch.object(runners, "wake"), mock.patch.object(tree, "end")]
+        self.patches = [mock.patch.object(supervisor, "wake"), mock.patch.object(reaper, "end")]
         for patch in self.patches:
             patch.start()
         self.runner = self.queue = None
@@ -75,7 +77,7 @@ class Store(RuleBasedStateMachine):
     @rule()
     def claim(self):
         if not self.runner:
-            self.runner = files.acquire(self.folder / "run/runner")
+            self.runner = locks.acquire(self.folder / "run/runner")
             self.queue = inbox.Queue(self.folder)
         with self.folder.lock():
             task = self.queue.first()
@@ -112,7 +114,7 @@ class Store(RuleBasedStateMachine):
     @rule()
     def ask_to_cancel(self):
         with self.folder.lock():
-            control.halt(Task(self.folder, self.running), "cancelled", "asked")
+            stopping.halt(Task(self.folder, self.running), "cancelled", "asked")
         self.halted = True
 
     @precondition(lambda self: self.among("failed", "cancelled", "interrupted"))
@@ -128,7 +130,7 @@ class Store(RuleBasedStateMachine):
             files.write_json(self.folder / lifecycle.RESTART, {"text": "steer"})
             self.restarting = True
         elif not self.running:
-            control.finish_restart(self.folder)
+            stopping.finish_restart(self.folder)
             self.restarting = False
 
     @rule()

@@ -9,7 +9,7 @@ import pytest
 
 from sage_cli.command import Invocation
 from sage_cli.main import commands
-from sage_core import config
+from sage_core.store import config
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "editors/vscode/README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sage_core.store import inbox, views
-from sage_core.store.home import Folder, Home
+from sage_core.api import views
+from sage_core.store import inbox
+from sage_core.store.home import AgentDir, Home
 from tests.support.sage import until
 
 SAVED_AS = {
@@ -219,7 +220,7 @@ VALUES = st.recursive(
     | st.dictionaries(KEYS, VALUES).map(lambda v: json.dumps({"text": "x"} | v).encode())
 )
 def test_any_dropped_file_is_queued_or_rejected(tmp_path_factory, data):
-    folder = Folder(Home.open(tmp_path_factory.mktemp("home")), "w")
+    folder = AgentDir(Home.open(tmp_path_factory.mktemp("home")), "w")
     folder.inbox.mkdir(parents=True)
     (folder.inbox / "drop.json").write_bytes(data)
     os.utime(folder.inbox / "drop.json", (0, 0))

@@ -8,9 +8,9 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from sage_core import dispatch
-from sage_core.caller import Caller
-from sage_core.store import control, launcher
+from sage_core.api import dispatch
+from sage_core.api.caller import Caller
+from sage_core.store import launcher, stopping
 from sage_core.store.home import Home
 from sage_core.store.task import Task
 from tests.support.sage import until
@@ -165,8 +165,8 @@ def test_a_reused_pid_is_neither_believed_nor_signalled(sage):
 def test_a_runner_that_no_longer_answers_is_killed(sage, stage, monkeypatch):
     task = start_stubborn(sage, stage)
     stage.runner("w").suspend()
-    monkeypatch.setattr(control, "_PATIENCE", 3)
-    control.cancel([Task.named(Home.open(sage.home), task)], "enough")
+    monkeypatch.setattr(stopping, "_PATIENCE", 3)
+    stopping.cancel([Task.named(Home.open(sage.home), task)], "enough")
     assert sage("result", task).items() >= {"status": "cancelled", "error": "enough"}.items()
     until(lambda: not stage.sleepers())
 
@@ -188,7 +188,7 @@ def test_an_upgrade_replaces_the_runner_between_tasks(sage, stage, tmp_path):
     stage.bash("w", "gate go; echo $PPID")
     first, second = sage.send("w", "x"), sage.send("w", "y")
     stage.reached("go")
-    (site / "runner/serve.py").touch()
+    (site / "runner/loop.py").touch()
     stage.open("go")
     tasks = sage("wait", first, second)["tasks"]
     assert tasks[0]["output"] != tasks[1]["output"]

@@ -8,10 +8,13 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from sage_core import answer, config, events, text
-from sage_core.errors import ResumeLost, SageError, Unavailable
-from sage_core.permissions import Rights
-from sage_core.runner.steps import Facts, next_step
+from sage_core.base import text
+from sage_core.base.errors import ResumeLost, SageError, Unavailable
+from sage_core.history import output
+from sage_core.protocol import events
+from sage_core.protocol.permissions import Rights
+from sage_core.runner.policy import Facts, next_step
+from sage_core.store import config
 
 RIGHTS = Rights("edit", ["pytest", "git status"])
 
@@ -100,10 +103,10 @@ def test_edits_are_free_only_inside_the_workdir(tmp_path):
     )
 )
 def test_an_output_is_the_same_from_either_end(history):
-    forwards = answer.Answer()
+    forwards = output.Output()
     for event in history:
         forwards.feed(event)
-    assert answer.from_the_end(reversed(history)) == forwards.text
+    assert output.from_the_end(reversed(history)) == forwards.text
 
 
 def test_a_task_finishes_only_when_nothing_is_outstanding():

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sage_core.errors import SageError
+from sage_core.base.errors import SageError
 from sage_core.git import checkpoints, snapshots
 from sage_core.git.repo import require
 from tests.git.checkout import Checkout

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from sage_core.errors import SageError
+from sage_core.base.errors import SageError
 from sage_core.git import merges, worktrees
 from tests.git.checkout import POEM, Checkout
 

@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sage_core import attachments, events, render
+from sage_core.api import attachments
+from sage_core.base.text import printable
+from sage_core.history import render
+from sage_core.protocol import content, events
 from sage_core.store.settings import Settings
-from sage_core.text import printable
 
 DONE = events.event("task", id="t-1", status="done")
 LINES = st.lists(st.sampled_from(["a", "```", "```py", "````", "~~~", "``` a ```", "  ```"]))
@@ -22,7 +24,7 @@ def markdown(*batches):
 def test_a_conversation_as_markdown():
     assert markdown(
         [
-            events.message(f"Fix it\nPlease{attachments.HEADING}a.py:1"),
+            events.message(f"Fix it\nPlease{content.ATTACHMENTS_HEADING}a.py:1"),
             events.thinking("Hm.\nYes."),
             events.token("Look"),
             events.token("ing.\x1b[2J"),

@@ -9,7 +9,7 @@ import pytest
 import uvicorn
 from mcp.client.streamable_http import streamable_http_client
 
-from sage_core.caller import Caller
+from sage_core.api.caller import Caller
 from sage_core.store.home import Home
 from sage_mcp.server import build
 from tests.support import tools

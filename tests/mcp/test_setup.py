@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from mcp import StdioServerParameters
 
-from sage_core import jsonc
+from sage_cli.setup import jsonc
 from tests.support import vendors
 from tests.support.mcp_client import connected
 

@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcp import MCPError
 
-from sage_core import events, history
+from sage_core.history import log
+from sage_core.protocol import events
 from sage_core.store.home import Home
 from sage_mcp import replies
 from tests.git.checkout import Checkout
@@ -133,7 +134,7 @@ def test_five_outputs_of_50_mb_flood_no_reply(sage, mcp):
 def test_peek_shows_the_end_of_a_long_text_however_it_was_streamed(sage, mcp, sizes):
     mcp("spawn", name="a", runtime="bash")
     said = [events.token("x" * size) for size in sizes]
-    history.append(path := sage.folder("a") / "history.jsonl", [*said, events.error("the end")])
+    log.append(path := sage.folder("a") / "history.jsonl", [*said, events.error("the end")])
     page = mcp("peek", agent="a")
     assert [each["type"] for each in page["events"]] == ["token", "error"]
     assert len(page["events"][0]["text"]) > 5000

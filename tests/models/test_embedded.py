@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from sage_core.errors import SageError
-from sage_core.model.embedded import graph
-from sage_core.model.tools import CHANGING, READING
+from sage_core.base.errors import SageError
+from sage_core.llm.embedded import graph
+from sage_core.llm.tools.builtin import CHANGING, READING
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read when the next imports load ONNX Runtime
 
-from sage_core.model.embedded.decoder import Decoder
-from sage_core.model.embedded.main import Speaker
+from sage_core.llm.embedded.decoder import Decoder
+from sage_core.llm.embedded.main import Speaker
 
 SIZE, HEADS, HEAD, WORDS = 64, 4, 16, 320
 CONFIG = {

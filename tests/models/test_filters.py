@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from sage_core.events import message, tool_call, tool_result
+from sage_core.protocol.events import message, tool_call, tool_result
 from tests.support.histories import compact
 from tests.support.model import Call, Reply
 

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sage_core.errors import SageError, Unavailable
-from sage_core.model.ollama import Ollama
-from sage_core.model.openai import OpenAI
+from sage_core.base.errors import SageError, Unavailable
+from sage_core.llm.providers.ollama import Ollama
+from sage_core.llm.providers.openai import OpenAI
 from tests.support.model import Call, Reply, sse
 
 both = pytest.mark.parametrize("kind", [Ollama, OpenAI])

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sage_core import process
-from sage_core.model.local import Local
-from sage_core.model.toolbox import Toolbox
-from sage_core.model.tools import FETCH, Workplace
+from sage_core.llm.providers.local import Local
+from sage_core.llm.tools.builtin import FETCH, Workplace
+from sage_core.llm.tools.toolbox import Toolbox
+from sage_core.process import children
 
 SCRIPT = """#!/bin/bash
 echo loading; shift
@@ -141,7 +141,7 @@ def test_a_small_model_must_read_a_file_before_writing_over_it(tmp_path):
 
 
 def test_a_command_that_hangs_is_stopped(tmp_path, monkeypatch):
-    monkeypatch.setattr(process, "GRACE", 0.1)
+    monkeypatch.setattr(children, "GRACE", 0.1)
     text = run(toolbox(tmp_path, seconds=1), "run_command", command="trap '' INT; sleep 600")
     assert text == "Error: the command was stopped after 1 seconds"
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import pytest
 
-from sage_core.events import message, message_complete, token
+from sage_core.protocol.events import message, message_complete, token
 from tests.support.histories import SAVED, compact
 from tests.support.model import Call, Reply
 from tests.support.sage import BIN, until

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sage_core.events import (
+from sage_core.protocol.events import (
     error,
     event,
     message,

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sage_core import history, jsonl
-from sage_core.errors import SageError
-from sage_core.events import event, message, token, tool_call
-from sage_core.store import timeline
-from sage_core.store.home import Folder, Home
+from sage_core.base.errors import SageError
+from sage_core.history import jsonl, log
+from sage_core.protocol.events import event, message, token, tool_call
+from sage_core.store import rewinds
+from sage_core.store.home import AgentDir, Home
 from tests.support.histories import SAVED, compact, histories, pieces
 
 EVENTS = [message("café 😀"), token("a"), tool_call("1", "read", {"path": "x"}), message("end")]
@@ -77,13 +77,13 @@ def test_an_agents_history_reads_and_grows_after_it_was_saved_again(way, tmp_pat
     path = tmp_path / "history.jsonl"
     path.write_bytes(SAVED[way](EVENTS))
     path.chmod(0o600)
-    newest = history.read(path, None, 99)
-    assert newest.events == history.read(path, history.START, 99).events == EVENTS
+    newest = log.read(path, None, 99)
+    assert newest.events == log.read(path, log.START, 99).events == EVENTS
 
-    history.append(path, [message("more")])
-    after = history.read(path, newest.cursor, 99)
+    log.append(path, [message("more")])
+    after = log.read(path, newest.cursor, 99)
     assert (unstamped(after), after.reset) == ([message("more")], False)
-    assert unstamped(history.read(path, None, 99)) == [*EVENTS, message("more")]
+    assert unstamped(log.read(path, None, 99)) == [*EVENTS, message("more")]
     assert b"\0" not in path.read_bytes()
     assert path.stat().st_mode & 0o777 == 0o600
 
@@ -91,27 +91,27 @@ def test_an_agents_history_reads_and_grows_after_it_was_saved_again(way, tmp_pat
 @pytest.mark.parametrize("way", SAVED)
 def test_undoing_a_request_keeps_all_before_it(way, tmp_path):
     (path := tmp_path / "history.jsonl").write_bytes(SAVED[way](EVENTS))
-    assert history.cut(path, lambda each: each["type"] == "message") == EVENTS[-1]
-    assert history.read(path, history.START, 99).events == EVENTS[:-1]
+    assert log.cut(path, lambda each: each["type"] == "message") == EVENTS[-1]
+    assert log.read(path, log.START, 99).events == EVENTS[:-1]
 
 
 @pytest.mark.parametrize("way", SAVED)
 def test_a_cut_between_turns_keeps_the_earlier_ones_or_is_refused(way, tmp_path):
-    folder = Folder(Home(tmp_path), "a")
+    folder = AgentDir(Home(tmp_path), "a")
     folder.history.parent.mkdir(parents=True)
     folder.history.write_bytes(SAVED[way](EVENTS))
     if way == "indented":
         with pytest.raises(SageError, match="cannot be cut after turn 1"):
-            timeline.after(folder, 1)
+            rewinds.after(folder, 1)
     else:
-        timeline.copy(folder.history, folder.history, timeline.after(folder, 1)[0])
-        assert history.read(folder.history, None, 99).events == EVENTS[:-1]
+        rewinds.copy(folder.history, folder.history, rewinds.after(folder, 1)[0])
+        assert log.read(folder.history, None, 99).events == EVENTS[:-1]
 
 
 def test_a_half_written_line_is_held_back_until_it_is_whole(tmp_path):
     path = tmp_path / "history.jsonl"
     path.write_bytes(FIRST + SECOND[:20])
-    pages = [history.read(path, cursor, 9) for cursor in (None, history.START)]
+    pages = [log.read(path, cursor, 9) for cursor in (None, log.START)]
     path.write_bytes(FIRST + SECOND)
     for page in pages:
-        assert page.events + history.read(path, page.cursor, 9).events == EVENTS[:2]
+        assert page.events + log.read(path, page.cursor, 9).events == EVENTS[:2]

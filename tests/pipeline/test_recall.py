@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sage_core import history, jsonl
-from sage_core.events import message, message_complete, token, tool_call, tool_result
-from sage_core.model import recall as module
-from sage_core.model.recall import recall, reduce_file, reduce_stream
-from sage_core.model.reducer import Limits, reduce
+from sage_core.history import context as module
+from sage_core.history import jsonl, log
+from sage_core.history.context import recall, reduce_file, reduce_stream
+from sage_core.history.reducer import Limits, reduce
+from sage_core.protocol.events import message, message_complete, token, tool_call, tool_result
 from tests.support.histories import SAVED, compact, conversations, histories, limits, pieces
 
 TURN = [message("ask"), *[token("word ")] * 20, message_complete()]
@@ -32,9 +32,9 @@ def test_the_fast_path_equals_a_plain_fold(shared, events, limits, way, data):
     shared.write_bytes(SAVED[way](events))
     with (
         patch.object(module, "FIRST_TAIL", data.draw(st.integers(1, 600))),
-        patch.object(history, "_BLOCK", data.draw(st.integers(16, 600))),
+        patch.object(log, "_BLOCK", data.draw(st.integers(16, 600))),
         patch.object(jsonl, "_BLOCK", data.draw(st.integers(1, 600))),
-        history.opened(shared) as descriptor,
+        log.opened(shared) as descriptor,
     ):
         assert reduce_file(descriptor, limits) == reduce(events, limits)
 
@@ -49,7 +49,7 @@ def test_it_does_so_for_a_damaged_file_too(shared, events, limits, data):
     shared.write_bytes(saved)
     everywhere, in_the_tail = [], []
     expected = reduce(jsonl.events([saved], everywhere.append), limits)
-    with patch.object(module, "FIRST_TAIL", 50), history.opened(shared) as descriptor:
+    with patch.object(module, "FIRST_TAIL", 50), log.opened(shared) as descriptor:
         assert reduce_file(descriptor, limits, in_the_tail.append) == expected
     assert in_the_tail == everywhere[len(everywhere) - len(in_the_tail) :]
     skimmed = []
@@ -73,7 +73,7 @@ def test_recall_follows_a_history_that_is_cut_and_grows_back(shared, changes, bu
     events = []
     for keep, more in changes:
         shared.write_bytes(b"".join(lines(shared)[:keep]))
-        history.append(shared, more)
+        log.append(shared, more)
         events = events[:keep] + more
         with patch.object(module, "FIRST_TAIL", 50):
             assert recall(shared, max_tokens=budget) == reduce(events, Limits(max_tokens=budget))
@@ -89,7 +89,7 @@ def test_a_missing_history_is_empty(path):
 
 
 def test_a_system_message_edited_in_place_is_seen(path):
-    history.append(path, [message("Be kind", "system"), *TURN * 100])
+    log.append(path, [message("Be kind", "system"), *TURN * 100])
     assert recall(path, max_tokens=100)[0]["content"] == "Be kind"
     path.write_bytes(path.read_bytes().replace(b"Be kind", b"Be rude"))
     assert recall(path, max_tokens=100)[0]["content"] == "Be rude"
@@ -97,7 +97,7 @@ def test_a_system_message_edited_in_place_is_seen(path):
 
 @pytest.mark.parametrize("index", ["", "[", '{"cursor": 1}', '{"cursor": "0-0", "spans": 3}'])
 def test_a_damaged_index_is_made_again(path, index):
-    history.append(path, [message("rules", "system"), *TURN * 100])
+    log.append(path, [message("rules", "system"), *TURN * 100])
     expected = recall(path, max_tokens=100)
     (path.parent / "run" / "system-messages.json").write_text(index)
     assert recall(path, max_tokens=100) == expected

@@ -1,9 +1,16 @@
 import pytest
 from hypothesis import given, settings
 
-from sage_core.events import event, message, message_complete, token, tool_call, tool_result
-from sage_core.model.formats import UNANSWERED, paired, to_openai, transcript
-from sage_core.model.reducer import CUT, STRIPPED, Limits, reduce, tokens
+from sage_core.history.messages import UNANSWERED, paired, to_openai, transcript
+from sage_core.history.reducer import CUT, STRIPPED, Limits, reduce, tokens
+from sage_core.protocol.events import (
+    event,
+    message,
+    message_complete,
+    token,
+    tool_call,
+    tool_result,
+)
 from tests.support.histories import conversations, histories, limits
 
 

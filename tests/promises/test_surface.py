@@ -7,7 +7,11 @@ import re
 from pathlib import Path
 
 from sage_cli.main import commands
-from sage_core import config, dispatch, events, process, runtime, shapes
+from sage_core import runtime
+from sage_core.api import dispatch
+from sage_core.process import children
+from sage_core.protocol import events, validate
+from sage_core.store import config
 from sage_lsp.commands import NAMES
 from sage_mcp.tools import listing
 
@@ -26,10 +30,10 @@ def surface(sage):
     for program in PROGRAMS:
         usage = sage.run("--help", program=program).stdout
         yield from (f"{program} {flag}" for flag in re.findall(r"--[a-z-]+", usage))
-    for verb in map(dispatch.describe, dispatch.VERBS):
+    for verb in map(dispatch.describe, dispatch.names()):
         for each in verb.arguments:
             default = "required" if each.required else f"default {each.default!r}"
-            yield f"verb {verb.name} {each.name}: {shapes.describe(each.shape)}; {default}"
+            yield f"verb {verb.name} {each.name}: {validate.describe(each.shape)}; {default}"
     for tool in listing():
         yield from (f"mcp {tool['name']} {name}" for name in tool["inputSchema"]["properties"])
     yield from (f"lsp {name}" for name in NAMES)
@@ -41,10 +45,10 @@ def surface(sage):
         runtime.Turn,
         runtime.Request,
         runtime.McpServer,
-        process.Child,
+        children.Child,
         events,
     ):
-        name = owner.__name__.removeprefix("sage_core.")
+        name = owner.__name__.rpartition(".")[2]
         fields = dataclasses.fields(owner) if dataclasses.is_dataclass(owner) else ()
         yield from (f"python {name}.{field.name}" for field in fields if field.name[0] != "_")
         for member, function in inspect.getmembers(owner, inspect.isfunction):

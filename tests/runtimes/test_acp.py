@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from sage_core.diagnosis import diagnose
-from sage_core.errors import Unavailable
+from sage_core.base.errors import Unavailable
+from sage_core.runtime.failures import diagnose
 from tests.support import acp_agent, conformance
 from tests.support.vendors import acp as opencode
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from sage_core.answer import Answer
+from sage_core.history.output import Output
 from sage_runtimes.aider import Reader
 from tests.support import vendors
 from tests.support.model import Reply
@@ -83,7 +83,7 @@ def test_the_models_words_come_through_however_the_output_is_cut(false_start, li
     reader = Reader(SimpleNamespace(emit=emitted.append), Path())
     for start in range(0, len(output), size):
         assert reader.feed(output[start : start + size]) is None
-    answer = Answer()
+    answer = Output()
     for event in emitted:
         answer.feed(event)
     assert answer.text == words

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sage_core.permissions import Rights
+from sage_core.protocol.permissions import Rights
 from sage_runtimes.cline import Cline
 from tests.support import vendors
 from tests.support.model import Call

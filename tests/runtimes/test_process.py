@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sage_core import process
-from sage_core.errors import SageError
+from sage_core.base.errors import SageError
+from sage_core.process import children
 
 HERE = {"cwd": Path(), "env": {"PATH": os.defpath}}
 PIECES = st.sampled_from([b"\n", b"\r\n", "\u2028".encode(), b"x" * 70_000]) | st.binary()
@@ -20,7 +20,7 @@ PIECES = st.sampled_from([b"\n", b"\r\n", "\u2028".encode(), b"x" * 70_000]) | s
 @given(st.lists(PIECES, max_size=8))
 def test_only_a_line_feed_ends_a_line(pieces):
     async def through_cat():
-        async with process.spawn(["cat"], **HERE) as child, anyio.create_task_group() as group:
+        async with children.spawn(["cat"], **HERE) as child, anyio.create_task_group() as group:
 
             async def feed():
                 for piece in pieces:
@@ -40,7 +40,9 @@ def test_a_cancel_interrupts_first_and_leaks_nothing(tmp_path):
     async def cancel():
         before = psutil.Process().num_fds()
         with anyio.CancelScope() as scope:
-            async with process.spawn(["sh", "-c", script, str(tmp_path / "told")], **HERE) as child:
+            async with children.spawn(
+                ["sh", "-c", script, str(tmp_path / "told")], **HERE
+            ) as child:
                 async for _ in child.lines():
                     scope.cancel()
         assert psutil.Process().num_fds() <= before  # an earlier test's may close meanwhile
@@ -51,4 +53,4 @@ def test_a_cancel_interrupts_first_and_leaks_nothing(tmp_path):
 
 def test_a_program_that_is_not_there():
     with pytest.raises(SageError, match="cannot run no-such-program"):
-        anyio.run(lambda: process.capture(["no-such-program"], **HERE))
+        anyio.run(lambda: children.capture(["no-such-program"], **HERE))

@@ -10,8 +10,8 @@ from unittest import mock
 
 import psutil
 
-from sage_core import dispatch
-from sage_core.caller import Caller
+from sage_core.api import dispatch
+from sage_core.api.caller import Caller
 from sage_core.store import launcher
 from sage_core.store.home import Home
 from tests.support import wire

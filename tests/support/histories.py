@@ -4,8 +4,15 @@ import json
 
 from hypothesis import strategies as st
 
-from sage_core.events import event, message, message_complete, token, tool_call, tool_result
-from sage_core.model.reducer import Limits
+from sage_core.history.reducer import Limits
+from sage_core.protocol.events import (
+    event,
+    message,
+    message_complete,
+    token,
+    tool_call,
+    tool_result,
+)
 
 texts = st.sampled_from(
     ["", "a", "é 😀\u2028", "x" * 70, 'a "message"', "message", "steer", '\n{"type":\n}\n', "\\"]

@@ -10,8 +10,8 @@ from tests.support import wire
 
 SENDER = """
 import json, resource, sys
-from sage_core import dispatch
-from sage_core.caller import Caller
+from sage_core.api import dispatch
+from sage_core.api.caller import Caller
 
 resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
 sender, agents, count = map(int, sys.argv[1:])
@@ -22,8 +22,8 @@ for number in range(count):
 """
 CREATOR = """
 import sys
-from sage_core import dispatch
-from sage_core.caller import Caller
+from sage_core.api import dispatch
+from sage_core.api.caller import Caller
 
 caller = Caller.of_process()
 for number in range(int(sys.argv[1])):

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from sage_core import events
-from sage_core.history import append
+from sage_core.history.log import append
+from sage_core.protocol import events
 from tests.git.checkout import Checkout
 from tests.support.model import Call, Reply
 from tests.support.sage import until

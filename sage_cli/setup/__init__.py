@@ -1,0 +1,1 @@
+"""Registering sage with other programs, in their own settings."""

@@ -1,0 +1,187 @@
+"""Registering `sage-mcp` with an MCP client, for all of the user's projects.
+
+A client's own command adds the server. Where there is none, or it would harm what the user has
+written, one value is set in the client's settings file.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+from typing import NamedTuple
+
+from sage_cli.setup import jsonc
+from sage_core.base import files
+from sage_core.base.errors import SageError, UsageError, suggest
+from sage_core.base.json import Json
+from sage_core.base.text import decode, preview
+from sage_core.execution import environment
+from sage_core.protocol.permissions import Level
+from sage_core.store.home import Home
+
+NAMES = ("claude-code", "codex", "gemini", "cline", "cursor", "vscode")
+
+
+class Client(NamedTuple):
+    settings: Path
+    add: list[str] | None
+    """Its own command for adding the server."""
+    table: str = "mcpServers"
+    timeout: int | None = None
+    """Seconds to allow the server, where the client's default would drop it on a slow start."""
+
+
+def register(home: Home, name: str, cap: Level | None) -> Json:
+    server = _server(home, cap)
+    client = _client(name, server)
+    launch = {"command": server[0], "args": server[1:]}
+    before = _entry(client)
+    changed = not _starts(before, launch)
+    path = environment.search_path(home.config())
+    installed = bool(client.add and shutil.which(client.add[0], path=path))
+    if changed and name == "codex":
+        _check_codex(client, before, installed)
+        _run(client, path)
+    elif changed:
+        if installed and before is None and _is_plain(client.settings):
+            _run(client, path)
+        if not _starts(_entry(client), launch):  # a remote VS Code's command only pretends
+            _edit(client, launch)
+    return {"client": name, "file": str(client.settings), "command": server, "changed": changed}
+
+
+def _server(home: Home, cap: Level | None) -> list[str]:
+    """The command that starts the server, whatever PATH and environment the client gives it."""
+    usual = home.path == Path("~/.sage").expanduser().resolve()
+    store = [] if usual else ["/usr/bin/env", f"SAGE_HOME={home.path}"]
+    limit = ["--max-permissions", cap] if cap else []
+    return [*store, sys.executable, "-P", "-m", "sage_mcp", *limit]
+
+
+def _client(name: str, server: list[str]) -> Client:
+    user = Path.home()
+    match name:
+        case "claude-code":
+            add = ["claude", "mcp", "add", "--scope", "user", "sage", "--", *server]
+            return Client(_place("CLAUDE_CONFIG_DIR", user) / ".claude.json", add)
+        case "codex":
+            add = ["codex", "mcp", "add", "sage", "--", *server]
+            return Client(_place("CODEX_HOME", user / ".codex") / "config.toml", add, "mcp_servers")
+        case "gemini":
+            add = ["gemini", "mcp", "add", "--scope", "user", "sage", server[0], "--", *server[1:]]
+            return Client(_place("GEMINI_CLI_HOME", user) / ".gemini/settings.json", add)
+        case "cline":
+            data = _place("CLINE_DATA_DIR", _place("CLINE_DIR", user / ".cline") / "data")
+            file = _place("CLINE_MCP_SETTINGS_PATH", data / "settings/cline_mcp_settings.json")
+            return Client(file, None, timeout=120)
+        case "cursor":
+            return Client(user / ".cursor/mcp.json", None)
+        case "vscode":
+            entry = json.dumps({"name": "sage", "command": server[0], "args": server[1:]})
+            return Client(_vscode_data() / "User/mcp.json", ["code", "--add-mcp", entry], "servers")
+    hint = suggest(name, list(NAMES))
+    raise UsageError(f"sage cannot set up {name[:80]!r}{hint}; name one of {', '.join(NAMES)}")
+
+
+def _place(variable: str, default: Path) -> Path:
+    return Path(os.environ.get(variable) or default)
+
+
+def _vscode_data() -> Path:
+    user = Path.home()
+    if sys.platform == "darwin":
+        return user / "Library/Application Support/Code"
+    local, remote = _place("XDG_CONFIG_HOME", user / ".config") / "Code", user / ".vscode-server"
+    return remote / "data" if remote.exists() and not local.exists() else local
+
+
+def _entry(client: Client) -> Json | None:
+    """What the client's settings say of sage. Settings that are damaged are refused."""
+    text = files.read_text(client.settings)
+    try:
+        found = tomllib.loads(text) if client.settings.suffix == ".toml" else jsonc.loads(text)
+        for key in (client.table, "sage"):
+            if not isinstance(found, dict):
+                break
+            if key not in found:
+                return None
+            found = found[key]
+        if not isinstance(found, dict):
+            raise ValueError(f"{client.table} must be an object of servers")
+    except (ValueError, RecursionError) as error:
+        raise SageError(
+            f"{client.settings} is damaged ({error}), so it was left alone; mend it and try again"
+        ) from None
+    return found
+
+
+def _starts(entry: Json | None, launch: Json) -> bool:
+    return entry is not None and launch.items() <= _transport(entry).items()
+
+
+def _transport(entry: Json) -> Json:
+    """The part of an entry that holds the command. Cline nests it."""
+    return entry["transport"] if isinstance(entry.get("transport"), dict) else entry
+
+
+def _is_plain(settings: Path) -> bool:
+    """Whether a client's command is safe on this file.
+
+    Some fail on a BOM or drop comments, and Gemini's saves the value of each `$VARIABLE`.
+    """
+    try:
+        text = settings.read_bytes().decode()
+        json.loads(text)
+    except FileNotFoundError:
+        return True
+    except ValueError:
+        return False
+    return "$" not in text or settings.parent.name != ".gemini"
+
+
+def _check_codex(client: Client, entry: Json | None, installed: bool) -> None:
+    """Codex's settings are TOML, which only its own command writes, and that replaces an entry."""
+    if not installed:
+        raise SageError("codex is not on the PATH; install it with `npm install -g @openai/codex`")
+    if own := sorted(set(entry or ()) - {"command", "args"}):
+        raise SageError(
+            f"the server sage in {client.settings} has settings that would be lost "
+            f"({', '.join(own)}); edit it there, or run `codex mcp remove sage` first"
+        )
+
+
+def _run(client: Client, path: str) -> None:
+    assert client.add
+    command = " ".join(client.add[:2])
+    try:
+        done = subprocess.run(
+            client.add,
+            env=os.environ | {"PATH": path},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=60,
+        )
+    except subprocess.TimeoutExpired:
+        raise SageError(f"`{command}` did not end in a minute; try it by hand") from None
+    if done.returncode:
+        said = preview(decode(done.stderr or done.stdout), 300)
+        raise SageError(f"`{command}` failed; put this right and try again: {said}")
+
+
+def _edit(client: Client, launch: Json) -> None:
+    """Set the command, and keep the file's comments, line ends, mode and any link to it."""
+    file, entry = client.settings.resolve(), _entry(client) or {}
+    saved, mode = (file.read_bytes(), file.stat().st_mode) if file.exists() else (b"", 0o600)
+    place = [client.table, "sage", *([] if _transport(entry) is entry else ["transport"])]
+    if "url" in _transport(entry):
+        raise SageError(f"the server sage in {file} has a URL; remove it there and try again")
+    text = decode(saved)
+    if client.timeout and "timeout" not in entry:
+        text = jsonc.put(text, [client.table, "sage", "timeout"], client.timeout)
+    for key, value in reversed(launch.items()):
+        text = jsonc.put(text, [*place, key], value)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    files.write(file, text.replace("\n", "\r\n") if b"\r" in saved else text, sync=True, mode=mode)

@@ -1,0 +1,1 @@
+"""What the doors call: the verbs, who may use them, and what they return."""

@@ -1,0 +1,17 @@
+"""Arguments that several verbs share."""
+
+from typing import Annotated
+
+from sage_core.base.json import Json
+
+AgentName = Annotated[str, "The agent's name."]
+Subtree = Annotated[str | None, "Only this agent and its descendants."]
+TaskId = Annotated[str, "The task's id."]
+Verify = Annotated[str | None, "A shell command that must succeed before the task is done."]
+Retries = Annotated[int, "How many times a failed verify goes back to the agent."]
+After = Annotated[list[str] | None, "Tasks that must be done first. It gets their outputs."]
+Timeout = Annotated[float | None, "Seconds that the task may run before it fails."]
+Key = Annotated[str | None, "Any unique text. Repeating it gives the same task, not a second."]
+Attachments = Annotated[
+    list[Json] | None, "Files or selections to include: {path, lines?, text?, diagnostics?}."
+]

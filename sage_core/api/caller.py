@@ -1,0 +1,111 @@
+"""Who is asking. A door builds the caller, and the dispatcher holds it to its rights."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from sage_core.base.errors import SageError
+from sage_core.base.json import Json
+from sage_core.protocol.permissions import Level, Rights
+from sage_core.store import requests
+from sage_core.store.home import NAME, PERSON, AgentDir, Home
+
+
+class Caller:
+    def __init__(
+        self,
+        home: Home,
+        folder: Path,
+        *,
+        agent: str | None = None,
+        cap: Level = "full",
+        projects: Sequence[str] | None = None,
+        model: bool = False,
+    ) -> None:
+        self.home = home
+        self.folder = folder
+        """What relative paths start from."""
+        self.agent = agent
+        self.cap = cap
+        """The most that a caller who is no agent may grant. An agent has its own level."""
+        self.projects = projects
+        """If given, only the agents of these projects, and those with none, can be reached."""
+        self.model = model or agent is not None
+        self.relay: Path | None = None
+        """Where the turn that this process belongs to takes its calls."""
+        self.told: set[str] = set()
+        """The requests that `wait` has returned early for."""
+        self.created: set[str] = set()
+
+    @classmethod
+    def of_process(cls, *, cap: Level = "full", model: bool = False) -> "Caller":
+        """The agent whose turn started this process, or else the person who did."""
+        home, name = Home.open(), os.environ.get("SAGE_AGENT_NAME", "")
+        try:
+            folder = Path.cwd()
+        except FileNotFoundError:  # most commands need no folder, and the rest will refuse this
+            folder = Path("/a folder that was deleted")
+        relayed = re.fullmatch(NAME, name) and home.relay(name).is_symlink()
+        agent = name if relayed or home.find(name) else None
+        caller = cls(home, folder, agent=agent, cap=cap, model=model)
+        caller.relay = home.relay(name) if relayed else None
+        return caller
+
+    @property
+    def name(self) -> str:
+        return self.agent or PERSON
+
+    @property
+    def own(self) -> AgentDir | None:
+        return AgentDir(self.home, self.agent) if self.agent else None
+
+    def rights(self) -> Rights:
+        return requests.rights_of(self.own) if self.own else Rights(self.cap)
+
+    def may_allow(self, request: Json) -> bool:
+        """Whether it could do what another agent asks to, unasked."""
+        workdir = Path(self.own.settings().workdir) if self.own else self.folder
+        return bool(requests.permits(self.home, self.rights(), workdir, request))
+
+    def sees(self, project: str | None) -> bool:
+        return self.projects is None or not project or project in self.projects
+
+    def visible(self, root: str | None) -> list[AgentDir]:
+        """The agents that it can reach: all, or those of one subtree."""
+        folders = self.home.subtree(root)
+        if self.projects is None:
+            return folders
+        return [folder for folder in folders if self.sees(folder.setting("project"))]
+
+    def governs(self, folder: AgentDir) -> bool:
+        return not self.agent or folder.descends_from(self.agent)
+
+    def check_person(self, command: str) -> None:
+        if self.model:
+            raise SageError(f"only a person may do that; ask one to run `sage {command}`")
+
+    def check_sees(self, folder: AgentDir) -> None:
+        if self.projects is not None:
+            project = folder.setting("project")
+            if not self.sees(project):
+                raise SageError(
+                    f"{folder.name} belongs to another project, {project}; "
+                    "use it from there, or create an agent with another name"
+                )
+
+    def check_grants(self, rights: Rights, what: str) -> None:
+        if not self.rights().includes(rights):
+            rules = f" and the rules {list(rights.allow)}" if rights.allow else ""
+            way = "ask a person" if self.agent else "start sage-mcp with a higher --max-permissions"
+            raise SageError(
+                f"{what} needs the permissions {rights.level!r}{rules}, and you have only "
+                f"{self.rights().level!r}; do with less, or {way}"
+            )
+
+    def check_commands(self, folder: AgentDir) -> None:
+        """Giving work to an agent is using its rights, so they must be the caller's too."""
+        if self.agent or self.cap != "full":
+            rights = requests.rights_of(folder)
+            needed = rights if self.agent else Rights(rights.level)
+            self.check_grants(needed, f"giving work to {folder.name}")

@@ -1,0 +1,242 @@
+"""Making an agent."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from sage_core.api import views
+from sage_core.api.arguments import After, Attachments, Key, Retries, Timeout, Verify
+from sage_core.api.attachments import added
+from sage_core.api.caller import Caller
+from sage_core.api.verb import Right, verb
+from sage_core.api.verbs import send
+from sage_core.base import files, locks
+from sage_core.base.errors import SageError, UsageError, suggest
+from sage_core.base.json import Json
+from sage_core.cluster import checks
+from sage_core.execution import registry, venvs
+from sage_core.git import repo, worktrees
+from sage_core.protocol.permissions import LEVELS, Level, Rights, parts, runs_later
+from sage_core.store import idempotency, roster, stopping, supervisor, wakeups
+from sage_core.store.config import Config
+from sage_core.store.home import AgentDir, check_name
+from sage_core.store.settings import Settings
+
+_HANDLER = """\
+# $1 is the message as JSON: {id, from, payload: {text}, ts}. Its text is also on stdin.
+# What you print is the result, and a non-zero status fails the task.
+# Helpers: reply, send_msg, call_agent, broadcast, log, and all in $SAGE_HOME/tools/*.sh.
+handle_message() {
+  cat
+}
+"""
+
+
+@verb(targets=[], needs=Right.SEE)
+def create(
+    caller: Caller,
+    *,
+    name: Annotated[str | None, "Its name. Without one, it is named after its runtime."] = None,
+    runtime: Annotated[str | None, "What runs it: claude-code, codex, local, bash..."] = None,
+    model: Annotated[str | None, "The model, as the runtime names it."] = None,
+    workdir: Annotated[str | None, "The folder that it works in."] = None,
+    worktree: Annotated[bool, "Give it a git worktree and a branch of its own."] = False,
+    permissions: Annotated[Level | None, "What it may do unasked. The default is edit."] = None,
+    allow: Annotated[list[str] | None, "Commands that it may run unasked, by prefix."] = None,
+    instructions: Annotated[str | None, "Standing instructions, for every task."] = None,
+    parent: Annotated[str | None, "The agent above it. An agent that creates one is."] = None,
+    preset: Annotated[str | None, "A table of defaults: [presets.NAME] in config.toml."] = None,
+    args: Annotated[list[str] | None, "Extra arguments for the vendor's CLI."] = None,
+    options: Annotated[Json | None, "Settings that only its runtime knows."] = None,
+    filter: Annotated[str | None, "A shell command that all it sends passes through."] = None,  # noqa: A002
+    fallback: Annotated[str | None, "The runtime to go on with if its vendor is down."] = None,
+    cluster: Annotated[str | None, "A Dask scheduler whose workers run its turns."] = None,
+    budget_tokens: Annotated[int | None, "Tokens that it and its descendants may use."] = None,
+    budget_usd: Annotated[float | None, "Dollars that it and its descendants may spend."] = None,
+    text: Annotated[str | None, "A first task."] = None,
+    verify: Verify = None,
+    retries: Retries = send.RETRIES,
+    after: After = None,
+    timeout: Timeout = None,
+    key: Key = None,
+    attachments: Attachments = None,
+) -> Json:
+    """Make an agent, and give it a first task if there is a text."""
+    given = {field: value for field, value in locals().items() if value not in (None, [], {})}
+    home, config = caller.home, caller.home.config()
+    if text is None and (verify or after or timeout or attachments):
+        raise UsageError("verify, after, timeout and attachments are a task's; give a text as well")
+    chosen = _preset(config, preset) | given
+    settings = _settings(caller, config, chosen)
+    isolated = worktree or _preset(config, preset).get("worktree", False)
+    _check_commands(caller, given, settings.runtime)
+    if text and attachments:
+        source = settings.workdir or (str(caller.folder) if isolated else "")
+        text = added(text, attachments, caller.folder, settings._replace(workdir=source))
+    message = None if text is None else send.compose(caller, text, verify, retries, after, timeout)
+
+    def populate(draft: Path) -> None:
+        files.write(draft / "instructions.md", chosen.get("instructions", ""))
+
+    with idempotency.held(
+        home.mailbox(caller.agent), name or str(caller.folder), key
+    ) as reservation:
+        folder = home.find(reservation.earlier.get("agent"))
+        if folder:  # it may be another's by now
+            caller.check_sees(folder)
+            caller.check_commands(folder)
+        else:
+            name = name or roster.fresh_name(home, settings.runtime)
+            roster.check_room(home, check_name(name), settings.parent, caller.created)
+            reservation.reserve(name, message["id"] if message else "")
+            folder = establish(caller, name, settings, populate, isolated=isolated)
+        if not message:
+            return views.agent(folder)
+        task = send.deliver(caller, folder, message, reservation)
+    return views.agent(folder) | {"task": task.id}
+
+
+def establish(
+    caller: Caller,
+    name: str,
+    settings: Settings,
+    populate: Callable[[Path], None],
+    *,
+    isolated: bool = False,
+    checkpoint: str | None = None,
+) -> AgentDir:
+    """Build an agent's folder out of sight, `populate` it, and put it in place with one rename.
+
+    With no `workdir` in its settings it gets a workspace. An `isolated` agent gets a worktree
+    of that workdir, or of the caller's folder: of its present files, or of a `checkpoint`.
+    """
+    home, config = caller.home, caller.home.config()
+    folder, draft = AgentDir(home, name), home.agents / f".new-{os.urandom(6).hex()}"
+    source = Path(settings.workdir or caller.folder)
+    found = repo.find(source) if settings.workdir or isolated else None
+    settings = settings._replace(
+        workdir=settings.workdir or str(folder / "workspace"),
+        project=settings.project or (str(found.root) if found else None),
+        created=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        worktree=None,
+    )
+    if settings.cluster:
+        checks.address(settings.cluster, config.cluster)
+        if not found:
+            checks.workspace(home, Path(settings.workdir))
+    try:
+        for part in ("inbox", "results", "workspace"):
+            (draft / part).mkdir(parents=True)
+        if settings.runtime == "bash":
+            files.write(draft / "handler.sh", _HANDLER)
+        populate(draft)
+        if isolated or (settings.cluster and found):
+            place = home.path / "worktrees" / f"{name}{draft.name.removeprefix('.new')[:5]}"
+            record = worktrees.add(source, place, name, checkpoint=checkpoint)
+            settings = settings._replace(worktree=record, workdir=record["workdir"])
+        _check_runs(folder, draft, settings, config)
+        settings.write(draft)
+        with locks.locked(home.run / "roster"):
+            roster.check_room(home, name, settings.parent, caller.created)
+            if caller.own:
+                stopping.check_not_restarting(caller.own)
+            roster.install(draft, folder)
+            if caller.model:
+                caller.created.add(name)
+    except BaseException:
+        if settings.worktree:
+            worktrees.drop(settings.worktree, force=True)
+        raise
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    with folder.lock():
+        supervisor.release(folder)
+    wakeups.notify(folder, "state")
+    return folder
+
+
+def _preset(config: Config, name: str | None) -> Json:
+    if name and name not in config.presets:
+        hint = suggest(name, list(config.presets))
+        raise SageError(f"there is no preset {name!r}{hint}; add [presets.{name}] to config.toml")
+    return config.presets[name] if name else {}
+
+
+def _settings(caller: Caller, config: Config, chosen: Json) -> Settings:
+    """The settings that were chosen, completed, and held to the caller's rights."""
+    home, level = caller.home, min("edit", caller.rights().level, key=LEVELS.index)
+    parent = home.folder(chosen["parent"]) if "parent" in chosen else caller.own
+    if parent and parent.name != caller.agent and not caller.governs(parent):
+        raise SageError(f"{caller.agent} may create agents only under itself; leave out parent")
+    above = parent.settings() if parent else None
+    workdir = _workdir(caller, chosen["workdir"]) if "workdir" in chosen else ""
+    inside = above and workdir and Path(workdir).is_relative_to(above.workdir)
+    fields: Json = {"allow": [], "args": [], "options": {}, "permissions": level}
+    if above and caller.agent:  # or delegating would be a way round the filter
+        fields["filter"] = above.filter
+    fields |= {field: chosen[field] for field in Settings._fields if field in chosen}
+    fields |= {
+        "runtime": chosen.get("runtime") or registry.default(home, config),
+        "workdir": workdir,
+        "worktree": None,
+        "parent": parent and parent.name,
+        "project": above.project if above and inside else None,
+        "cluster": chosen.get("cluster", config.cluster.address) or None,
+    }
+    settings = Settings(**fields)
+    for rule in settings.allow:
+        if len(parts(rule)) != 1 or settings.permissions == "read-only":
+            raise UsageError(
+                f"{rule!r} cannot be allowed: a rule is the first words of one plain command, "
+                "for an agent that is not read-only"
+            )
+    caller.check_grants(settings.rights, "that agent")
+    return settings
+
+
+def _check_commands(caller: Caller, given: Json, runtime: str) -> None:
+    """Some settings amount to running any command. An agent may still pass on its own."""
+    own = caller.own.settings()._asdict() if caller.own else {}
+    for field in given.keys() & ("args", "options", "filter", "cluster"):
+        if (given[field], runtime) != (own.get(field), own.get("runtime")):
+            caller.check_grants(Rights("full"), f"the setting {field}")
+
+
+def _workdir(caller: Caller, given: str) -> str:
+    workdir = (caller.folder / os.path.expanduser(given.replace("\0", ""))).resolve()
+    if not workdir.is_dir():
+        raise SageError(f"the workdir {workdir} is not a folder; make it, or name another")
+    own = Path(caller.own.settings().workdir) if caller.own else caller.folder.resolve()
+    if caller.own and not workdir.is_relative_to(own):
+        caller.check_grants(Rights("full"), "a workdir outside your own")
+    if runs_later(Path(os.path.relpath(workdir, own)).parts):
+        caller.check_grants(Rights("full"), "a workdir under .git or an agent CLI's settings")
+    return str(workdir)
+
+
+def _check_runs(folder: AgentDir, draft: Path, settings: Settings, config: Config) -> None:
+    """Set the worktree up, and find out now rather than at the first task if it cannot run."""
+    import anyio
+
+    from sage_core.execution import local
+
+    home = folder.home
+    own = settings.workdir == str(folder / "workspace")
+    workdir = draft / "workspace" if own else Path(settings.workdir)
+
+    async def check() -> None:
+        if settings.fallback:
+            registry.load(settings.fallback, home, config).check_level(settings.permissions)
+        runtime = registry.load(settings.runtime, home, config)
+        runtime.check_level(settings.permissions)
+        if settings.worktree:
+            await local.set_up(home, config, workdir)
+            venvs.layer(settings.worktree)
+        if not settings.cluster:
+            site = local.Site(home, config, workdir, draft / "state", mark="")
+            await local.prepare(runtime, folder.name, settings, site)
+
+    anyio.run(check)

@@ -1,0 +1,48 @@
+"""Checking the installation."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sage_core.api.caller import Caller
+from sage_core.api.verb import Right, verb
+from sage_core.base.errors import explain
+from sage_core.base.json import Json
+from sage_core.base.text import preview
+from sage_core.execution import registry
+from sage_core.store.config import Config
+from sage_core.store.home import Home
+from sage_core.store.settings import Settings
+
+_PROBE = 30
+
+
+@verb(targets=[], needs=Right.SEE)
+async def doctor(caller: Caller) -> Json:
+    """List each runtime and its version, and what to do about those that cannot run."""
+    home, config = caller.home, caller.home.config()
+    rows = [await _examine(name, home, config) for name in registry.names(home, config)]
+    return {"home": str(home.path), "default": registry.default(home, config), "runtimes": rows}
+
+
+async def _examine(name: str, home: Home, config: Config) -> Json:
+    import anyio
+
+    from sage_core.execution import local
+    from sage_core.process import children
+
+    row: Json = {"name": name, "ready": False, "version": None, "problem": None}
+    try:
+        with TemporaryDirectory(prefix="sage-") as scratch, anyio.fail_after(_PROBE):
+            runtime = registry.load(name, home, config)
+            settings = Settings(name, scratch, [], [], {}, permissions="full")
+            site = local.Site(home, config, Path(scratch), Path(scratch, "state"), mark="")
+            agent = await local.prepare(runtime, "doctor", settings, site)
+            if runtime.program:
+                argv = [runtime.program, "--version"]
+                printed = await children.capture(argv, cwd=agent.workdir, env=agent.env)
+                row["version"] = preview(printed.strip().partition("\n")[0], 60)
+    except TimeoutError:
+        return row | {"problem": f"it gave no answer in {_PROBE} s; try running it by hand"}
+    except Exception as error:
+        return row | {"problem": explain(error)}
+    return row | {"ready": True}

@@ -1,0 +1,31 @@
+"""Running a task again."""
+
+from sage_core.api import views
+from sage_core.api.arguments import TaskId
+from sage_core.api.caller import Caller
+from sage_core.api.verb import Right, verb
+from sage_core.base.errors import SageError
+from sage_core.base.json import Json
+from sage_core.store import delegation, lifecycle, stopping, supervisor
+from sage_core.store.task import FINAL, Task
+
+
+@verb(targets=["task"], needs=Right.GOVERN | Right.COMMAND)
+def retry(caller: Caller, *, task: TaskId) -> Json:
+    """Run a failed, cancelled or interrupted task again, under the same id."""
+    found = Task.named(caller.home, task)
+    folder = found.folder
+    if caller.own:
+        delegation.record(caller.own, found)
+    with folder.lock():
+        status = lifecycle.observe(found)
+        if status == "done" or not found.message():
+            why = "is done" if status == "done" else "has lost its message"
+            raise SageError(f"{task} {why}; send the text again for a new task")
+        if caller.own:
+            stopping.check_not_restarting(caller.own)
+        if status in FINAL:
+            lifecycle.retry(found)
+        supervisor.release(folder)
+        supervisor.wake(folder)
+    return views.task(found)

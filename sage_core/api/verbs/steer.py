@@ -1,0 +1,49 @@
+"""Correcting an agent as it works."""
+
+from typing import Annotated
+
+from sage_core.api import views
+from sage_core.api.arguments import AgentName
+from sage_core.api.caller import Caller
+from sage_core.api.verb import Right, verb
+from sage_core.base.errors import UsageError
+from sage_core.base.json import Json
+from sage_core.base.text import preview
+from sage_core.store import inbox, steering, stopping, trace, wakeups
+
+
+@verb(targets=["agent"], needs=Right.GOVERN | Right.COMMAND)
+def steer(
+    caller: Caller,
+    *,
+    agent: AgentName,
+    text: Annotated[str, "The correction."] = "",
+    restart: Annotated[bool, "Stop it and all its descendants, and run the task again."] = False,
+    once: Annotated[bool, "For the present task only, not for later ones."] = False,
+    clear: Annotated[bool, "End the standing steers."] = False,
+) -> Json:
+    """Correct an agent's course, in the middle of a turn where its runtime can."""
+    folder = caller.home.folder(agent)
+    if not (text.strip() or clear):
+        raise UsageError("the steer is empty; give a text, or use clear to end the standing ones")
+    inbox.check_size(len(text.encode()), caller.home.config().limits.message_bytes)
+    delivered = "restart" if restart else "next"
+    with folder.lock():
+        if clear:
+            steering.clear(folder)
+        if text.strip() and not restart:
+            delivered = steering.steer(folder, text, once=once)
+    trace.record(
+        caller.home,
+        "steer",
+        {
+            "from": caller.name,
+            "agent": agent,
+            "text": preview(text) or "(cleared)",
+            "delivered": delivered,
+        },
+    )
+    if restart:
+        stopping.restart(folder, text, once=once)
+    wakeups.notify(folder, "state")
+    return views.agent(folder) | {"delivered": delivered}

@@ -1,0 +1,33 @@
+"""The latest tasks."""
+
+from contextlib import suppress
+from typing import Annotated
+
+from sage_core.api import views
+from sage_core.api.caller import Caller
+from sage_core.api.verb import Right, verb
+from sage_core.base.json import Json
+from sage_core.store import supervisor
+from sage_core.store.task import Task
+
+
+@verb(targets=["agent"], needs=Right.SEE)
+def tasks(
+    caller: Caller,
+    *,
+    agent: Annotated[str | None, "Only this agent's."] = None,
+    limit: Annotated[int, "The most tasks for each agent."] = 20,
+) -> Json:
+    """List the latest tasks, with a preview of each text and no output."""
+    found: list[Json] = []
+    for folder in [caller.home.folder(agent)] if agent else caller.visible(None):
+        supervisor.reconcile(folder)
+        with suppress(FileNotFoundError):
+            latest = sorted(Task.all_of(folder), key=_age, reverse=True)[:limit]
+            found += (views.task(task, brief=True) for task in reversed(latest))
+    return {"tasks": sorted(found, key=lambda each: each["queued_at"] or 0)}
+
+
+def _age(task: Task) -> tuple[int, float]:
+    record = task.record()
+    return abs(record.get("seq") or 0), record.get("queued_at") or 0

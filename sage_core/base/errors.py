@@ -1,0 +1,169 @@
+"""Failures that someone can act on: a code for programs, a cause, and a hint at the way out.
+
+A hint is text with verbs and their options in it, which each door words for its own users:
+
+    SageError(f"{agent} is at work", code="busy", hint=["wait, or ", Call("cancel", task=id)])
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
+
+from sage_core.base.json import Json
+
+Code = Literal[
+    "failed",  # for a reason that has no code of its own
+    "invalid_argument",
+    "not_found",
+    "already_exists",
+    "forbidden",
+    "busy",  # it can be done once other work has ended
+    "conflict",  # it would lose or overwrite something
+    "over_limit",
+    "damaged",  # a file must be mended
+    "not_installed",
+    "not_logged_in",
+    "unavailable",
+    "resume_lost",
+    "budget_spent",
+    "timed_out",
+    "verify_failed",
+    "cancelled",
+    "interrupted",
+]
+
+_UNFLAGGED = ("agent", "task", "request", "name")
+"""The arguments that the `sage` command takes as plain words."""
+
+
+class Call:
+    """In a hint, a verb to use."""
+
+    def __init__(self, verb: str, **arguments: object) -> None:
+        self.verb = verb
+        self.arguments = arguments
+
+
+class Option(NamedTuple):
+    """In a hint, an argument of the verb that failed."""
+
+    name: str
+
+
+Hint = Sequence[str | Call | Option]
+Wording = Callable[[Call | Option], str]
+
+
+def as_command(part: Call | Option) -> str:
+    """The wording for a shell. It is also that of logs and stored results."""
+    if isinstance(part, Option):
+        return f"--{part.name.replace('_', '-')}"
+    words = ["sage", part.verb]
+    for name, value in part.arguments.items():
+        if name not in _UNFLAGGED:
+            words.append(as_command(Option(name)))
+        if value is not True:
+            words.append(str(value))
+    return f"`{' '.join(words)}`"
+
+
+class SageError(Exception):
+    """Something could not be done. Doors show it as a sentence, with no traceback."""
+
+    code: Code = "failed"
+
+    def __init__(self, *args: object, code: Code | None = None, hint: Hint = ()) -> None:
+        super().__init__(*args)
+        self.code = code or self.code
+        self.hint = [hint] if isinstance(hint, str) and hint else list(hint)
+
+    @property
+    def message(self) -> str:
+        """The cause, without the hint."""
+        return super().__str__()
+
+    def worded(self, wording: Wording) -> str:
+        way_out = "".join(part if isinstance(part, str) else wording(part) for part in self.hint)
+        return f"{self.message}; {way_out}" if way_out else self.message
+
+    def __str__(self) -> str:
+        return self.worded(as_command)
+
+
+class UsageError(SageError):
+    """The request itself is wrong: an argument is missing, unknown or of the wrong type."""
+
+    code = "invalid_argument"
+
+
+class Unavailable(SageError):
+    """The vendor is down or out of quota, so another runtime may succeed."""
+
+    code = "unavailable"
+
+
+class ResumeLost(SageError):
+    """The vendor no longer has the conversation. The turn runs again from the history."""
+
+    code = "resume_lost"
+
+
+class Interrupted(SageError):
+    """The machine that ran the turn was lost, so nobody knows how far it got."""
+
+    code = "interrupted"
+
+
+_CLASSES = {each.code: each for each in (UsageError, Unavailable, ResumeLost, Interrupted)}
+
+
+def cause(error: BaseException) -> BaseException:
+    """The failure inside the groups that task groups wrap around it, ours for preference."""
+    while isinstance(error, BaseExceptionGroup):
+        inner = [cause(each) for each in error.exceptions]
+        error = next((each for each in inner if isinstance(each, SageError)), inner[0])
+    return error
+
+
+def as_sage_error(error: BaseException) -> SageError:
+    error = cause(error)
+    if isinstance(error, SageError):
+        return error
+    if isinstance(error, OSError) and error.strerror:
+        place = f" at {error.filename}" if error.filename else ""
+        return SageError(f"{error.strerror}{place}", hint="put that right and try again")
+    return SageError(f"{type(error).__name__}: {error}")
+
+
+def explain(error: BaseException) -> str:
+    """One sentence for any failure."""
+    return str(as_sage_error(error))
+
+
+def to_json(error: BaseException) -> Json:
+    """A failure as data, to pass to another process."""
+
+    def encoded(part: str | Call | Option) -> object:
+        if isinstance(part, Call):
+            return {"verb": part.verb, "arguments": part.arguments}
+        return {"option": part.name} if isinstance(part, Option) else part
+
+    known = as_sage_error(error)
+    return {"code": known.code, "message": known.message, "hint": list(map(encoded, known.hint))}
+
+
+def from_json(data: Json) -> SageError:
+    def decoded(part: Any) -> str | Call | Option:
+        if isinstance(part, str):
+            return part
+        return Call(part["verb"], **part["arguments"]) if "verb" in part else Option(part["option"])
+
+    kind = _CLASSES.get(data["code"], SageError)
+    return kind(data["message"], code=data["code"], hint=list(map(decoded, data["hint"])))
+
+
+def suggest(word: str, known: list[str]) -> str:
+    """A hint at the known word that a typing error was meant to be, or else nothing."""
+    from difflib import get_close_matches
+
+    near = get_close_matches(word, known, n=1)
+    return f" (did you mean {near[0]!r}?)" if near else ""

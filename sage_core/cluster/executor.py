@@ -1,0 +1,157 @@
+"""The runner's side of a turn that a worker performs."""
+
+import logging
+import math
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Protocol
+
+import anyio
+from anyio.to_thread import run_sync
+
+from sage_core.base import files
+from sage_core.base.errors import ResumeLost, SageError
+from sage_core.base.json import Json
+from sage_core.cluster import checks
+from sage_core.cluster.rpc import Peer
+from sage_core.cluster.sync.origin import Origin, fingerprint
+from sage_core.execution.local import Assignment, Site
+from sage_core.git.repo import listed
+from sage_core.protocol import events
+from sage_core.protocol.events import Event
+from sage_core.runtime import Channel, Request
+from sage_core.store.home import AgentDir
+
+logger = logging.getLogger(__name__)
+
+if TYPE_CHECKING:
+    from sage_core.cluster.slot import Slot
+
+_PARTING = 10.0
+"""Seconds that a stopped turn gets to end its processes and send its files."""
+_REST = 1.0
+"""Seconds between the exchanges of files that tool calls cause."""
+
+
+class EngineChannel(Channel, Protocol):
+    unread: deque[str]
+    """Steers that the model has not had."""
+
+
+async def perform(assignment: Assignment, site: Site, channel: EngineChannel) -> None:
+    name, settings = assignment.agent, assignment.settings
+    folder = AgentDir(site.home, name)
+    address = checks.address(str(settings.cluster), site.config.cluster)
+    origin = await run_sync(Origin, folder, site.workdir)
+    from sage_core.cluster import slot
+
+    last = files.read_text(folder / "run/worker") or None
+    agent = f"{name}-{fingerprint(folder.path, settings.created, site.workdir)}"
+    wish = slot.Wish(agent, settings.runtime, last, insists=bool(assignment.resume))
+    async with slot.take(address, site.home, site.config.cluster, wish) as taken:
+        logger.info(f"the turn runs on {taken.home}")
+        if assignment.resume and taken.home != last:
+            raise ResumeLost(f"the worker that holds the conversation, {last}, is away")
+        files.write(folder / "run/worker", taken.home)
+        await _Turn(taken, origin, channel).perform(assignment)
+
+
+class _Turn:
+    def __init__(self, seat: "Slot", origin: Origin, channel: EngineChannel) -> None:
+        self._seat = seat
+        self._origin = origin
+        self._channel = channel
+        self._peer = Peer(seat.send, f"the connection to the worker {seat.home} was lost")
+        self._unheard: list[str] = []
+        self._exchanging = anyio.Lock()
+        self._tool_used = anyio.Event()
+
+    async def perform(self, assignment: Assignment) -> None:
+        line = anyio.CancelScope(shield=True)  # a stopped turn still has its files to send
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._converse, line)
+            try:
+                await self._send_files()
+                await self._work(assignment)
+            finally:
+                line.cancel()
+                self._channel.unread.extend(self._unheard)
+
+    async def _converse(self, line: anyio.CancelScope) -> None:
+        functions: dict[str, Callable[..., Any]] = {
+            "emit": self._emit,
+            "ask": lambda request: self._channel.ask(Request(**request)),
+            "call": self._call,
+            "next_steer": self._next_steer,
+            "heard": self._unheard.remove,
+        }
+        with line:
+            async with anyio.create_task_group() as group:
+                group.start_soon(self._seat.keep_sending)
+                group.start_soon(self._follow_tools)
+                await self._peer.serve(self._seat.receive, functions)
+
+    async def _send_files(self) -> None:
+        origin = self._origin
+        has = await self._peer.call("open", await run_sync(origin.describe), str(origin.repo.root))
+        data, cut = await run_sync(origin.outfit, *has)
+        logger.info(f"{len(data):,} bytes of git data go to the worker")
+        await self._peer.call("furnish", data, cut)
+
+    async def _work(self, assignment: Assignment) -> None:
+        try:
+            await self._peer.call("perform", assignment._asdict())
+        finally:
+            stopped = anyio.current_effective_deadline() <= anyio.current_time()
+            with anyio.move_on_after(_PARTING if stopped else math.inf, shield=True):
+                if stopped:
+                    await self._peer.call("settle")
+                if left_out := await self._exchange(last=True):
+                    notice = f"git cannot carry {listed(left_out)}, which stays on the worker"
+                    self._channel.emit(events.error(notice))
+
+    async def _exchange(self, *, last: bool = False) -> list[str]:
+        """Give each side the other's changes. Return the paths that cannot leave the worker."""
+        origin = self._origin
+        async with self._exchanging:
+            tree, data, left_out, stderr = await self._peer.call("report", origin.shared)
+            if stderr:
+                logger.info(stderr.decode(errors="replace").rstrip("\n"))
+            merged, conflicts = await run_sync(origin.take_in, tree, data)
+            if conflicts:
+                notice = f"{listed(conflicts)} changed both here and on the worker, and conflicts"
+                self._channel.emit(events.error(notice))
+            if merged != tree and not last:
+                await self._peer.call("update", merged, await run_sync(origin.changes_to, merged))
+                origin.shared = merged
+        return list(left_out)
+
+    async def _follow_tools(self) -> None:
+        """So that `diff` shows the work as it goes, and a lost worker takes little with it."""
+        while True:
+            await self._tool_used.wait()
+            self._tool_used = anyio.Event()
+            with suppress(SageError, OSError):  # a file may vanish as it is read
+                await self._exchange()
+            await anyio.sleep(_REST)
+
+    def _emit(self, event: Event) -> None:
+        self._channel.emit(event)
+        if event["type"] == "tool_result":
+            self._tool_used.set()
+
+    async def _call(self, verb: str, arguments: Json) -> Json:
+        """A child must see its parent's files, and the parent what the child has done to them."""
+        await self._exchange()
+        if verb == "wait":
+            await self._seat.free_slot()
+        answer = await self._channel.call(verb, arguments)
+        with suppress(SageError):  # the call has taken effect, so it must not seem to have failed
+            await self._exchange()
+        return answer
+
+    async def _next_steer(self) -> str:
+        """One that the turn ends without hearing goes back among the unread."""
+        self._unheard.append(text := await self._channel.next_steer())
+        return text

@@ -1,0 +1,1 @@
+"""Carrying an agent's files to a worker, and its changes back."""

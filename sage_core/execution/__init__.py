@@ -1,0 +1,1 @@
+"""Running a turn: finding its runtime, building its environment, starting its processes."""

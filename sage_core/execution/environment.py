@@ -1,0 +1,86 @@
+"""The environment of a turn, which must not depend on the door that woke the runner."""
+
+import os
+import shlex
+import sys
+import zlib
+from pathlib import Path
+
+from sage_core.base import files
+from sage_core.base.errors import SageError
+from sage_core.store.config import Config
+from sage_core.store.home import Home
+
+_INHERITED_BY_ACCIDENT = (
+    # The markers of an enclosing agent, which make some CLIs refuse to start.
+    *("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_SESSION_ID"),
+    *("CODEX_SANDBOX", "CODEX_SANDBOX_NETWORK_DISABLED", "CODEX_THREAD_ID"),
+    *("GEMINI_CLI", "CLINE_ACTIVE"),
+    # Another project's repository and virtualenv.
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"),
+    *("VIRTUAL_ENV", "VIRTUAL_ENV_PROMPT", "OLDPWD"),
+)
+_USUAL_PLACES = (".local/bin", ".claude/local", ".npm-global/bin", ".volta/bin", ".bun/bin")
+"""Where installers put agent CLIs, in the user's home. A desktop's PATH often lacks them."""
+
+
+def search_path(config: Config) -> str:
+    venv = os.environ.get("VIRTUAL_ENV")
+    theirs = os.path.normpath(f"{venv}/bin")
+    inherited = os.environ.get("PATH", os.defpath).split(os.pathsep)
+    folders = [
+        *map(os.path.expanduser, config.path),
+        *(folder for folder in inherited if not venv or os.path.normpath(folder) != theirs),
+        *(os.path.expanduser(f"~/{place}") for place in _USUAL_PLACES),
+        *(["/opt/homebrew/bin", "/usr/local/bin"] if sys.platform == "darwin" else []),
+    ]
+    return os.pathsep.join(dict.fromkeys(filter(None, folders)))
+
+
+async def for_turn(home: Home, config: Config, agent: str, workdir: Path) -> dict[str, str]:
+    if not workdir.is_dir():
+        raise SageError(
+            f"the workdir {workdir} is missing; restore it, or change `workdir` in the "
+            f"runtime.json of {agent}"
+        )
+    env = {key: value for key, value in os.environ.items() if key not in _INHERITED_BY_ACCIDENT}
+    env |= {"PATH": search_path(config), "PWD": str(workdir)}
+    if config.activate:
+        env = await _activated(config.activate, workdir, env)
+    elif venv := _virtualenv(workdir):
+        env |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin{os.pathsep}{env['PATH']}"}
+    path = f"{_folder_with_sage(home)}{os.pathsep}{env.get('PATH', '')}"
+    return env | {"PATH": path, "SAGE_HOME": str(home.path), "SAGE_AGENT_NAME": agent}
+
+
+def _virtualenv(workdir: Path) -> Path | None:
+    """The workdir's `.venv`, or else the one at the root of its repository."""
+    above = (workdir, *workdir.parents)
+    root = next((each for each in above if os.access(f"{each}/.git", os.F_OK)), workdir)
+    found = (each / ".venv" for each in (workdir, root) if os.path.isdir(f"{each}/.venv/bin"))
+    return next(found, None)
+
+
+async def _activated(command: str, workdir: Path, env: dict[str, str]) -> dict[str, str]:
+    import json
+
+    from sage_core.process import children
+
+    report = [sys.executable, "-I", "-c", "import json,os;print(json.dumps(dict(os.environ)))"]
+    script = f"{{ {command}\n}} >&2 && exec {shlex.join(report)}"
+    try:
+        return dict(
+            json.loads(await children.capture(["bash", "-c", script], cwd=workdir, env=env))
+        )
+    except (SageError, ValueError) as error:
+        raise SageError(f"`activate` in config.toml failed, so mend it: {error}") from error
+
+
+def _folder_with_sage(home: Home) -> Path:
+    """A folder that holds this `sage` and nothing else of the virtualenv that it came in."""
+    folder = home.run / "bin" / f"{zlib.crc32(os.fsencode(sys.executable)):x}"
+    if not os.access(folder / "sage", os.X_OK):
+        folder.mkdir(parents=True, exist_ok=True)
+        launch = shlex.join([sys.executable, "-P", "-m", "sage_cli"])
+        files.write(folder / "sage", f'#!/bin/sh\nexec {launch} "$@"\n', mode=0o755)
+    return folder

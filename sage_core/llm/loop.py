@@ -1,0 +1,167 @@
+"""sage's own agent: reduce the history, call the model, run its tools, and go round again."""
+
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+
+import anyio
+import orjson
+
+from sage_core.base.errors import SageError, UsageError, cause
+from sage_core.base.json import Json
+from sage_core.history.messages import paired
+from sage_core.history.reducer import Limits, Reducer, tokens
+from sage_core.llm.providers.base import Emit, Model, TooLong, count
+from sage_core.llm.tools.builtin import FETCH, SECONDS, Workplace, delegation
+from sage_core.llm.tools.toolbox import Toolbox
+from sage_core.protocol.events import Event
+from sage_core.runtime import Agent, Turn
+
+MAX_STEPS = 50
+
+BRIEF = (
+    "You are a coding agent in the user's project folder. Do the task with your tools, "
+    "using relative paths. When it is done, say briefly what you did or found."
+)
+
+
+class Loop:
+    """One turn. It goes on from the messages in `context`, the last of which is the request."""
+
+    def __init__(
+        self,
+        model: Model,
+        context: Iterable[Json],
+        emit: Emit,
+        toolbox: Toolbox | None = None,
+        filtered: Callable[[str], Awaitable[str]] | None = None,
+    ) -> None:
+        self.steers: list[str] = []
+        """What is added here reaches the model at its next step."""
+        self._model = model
+        self._emit = emit
+        self._toolbox = toolbox
+        self._filtered = filtered
+        self._tools = toolbox.specs if toolbox else []
+        self._calls: list[Json] = []
+        self._silent = True
+        for_reply = min(model.context_tokens // 4, 8192)
+        for_tools = tokens({"content": orjson.dumps(self._tools).decode()})
+        self._reducer = Reducer(Limits(max_tokens=model.context_tokens - for_reply - for_tools))
+        for message in context:
+            self._reducer.add(message)
+
+    async def run(self, max_steps: int = MAX_STEPS) -> None:
+        """Take steps until the model answers without calling a tool and no steer is waiting."""
+        for _ in range(max_steps):
+            while self.steers:
+                self._reducer.add({"role": "user", "content": self.steers.pop(0)}, steer=True)
+            self._calls = []
+            await self._consult()
+            if self._toolbox and self._calls:
+                for call in self._calls:
+                    self._record(await self._toolbox.run(call))
+            elif not self.steers:
+                if self._silent:
+                    raise SageError("the model's reply was empty; try again, or use another model")
+                return
+        raise SageError(
+            f"the model had not finished after {max_steps} steps; "
+            "tell it to go on, or raise the max_steps option"
+        )
+
+    def _record(self, event: Event) -> None:
+        self._emit(event)
+        self._reducer.feed([event])
+        if event["type"] in ("token", "tool_call"):
+            self._silent = False
+        if event["type"] == "tool_call":
+            self._calls.append(event["payload"])
+
+    async def _consult(self) -> None:
+        """Sizes are estimates, so a model that finds the messages too long is sent fewer."""
+        messages = self._reducer.messages()
+        while True:
+            try:
+                return await self._model.reply(
+                    await self._sent(messages), self._tools, self._record
+                )
+            except TooLong:
+                self._reducer.limits = Limits(max_tokens=_size(messages) * 2 // 3)
+                fewer = self._reducer.messages()
+                if _size(fewer) >= _size(messages):
+                    raise
+                messages = fewer
+
+    async def _sent(self, messages: list[Json]) -> list[Json]:
+        if self._filtered is None:
+            return messages
+        output = await self._filtered(orjson.dumps(paired(messages)).decode() + "\n")
+        try:
+            return parse_context(output)
+        except SageError as error:
+            raise SageError(f"the filter failed, so nothing was sent: {error}") from None
+
+
+def parse_context(text: str) -> list[Json]:
+    """The messages in text that should be as `ll-context` prints it."""
+    try:
+        messages = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        messages = None
+    if isinstance(messages, list) and all(map(_is_message, messages)):
+        return messages
+    raise SageError("the context must be one JSON array of messages, as `ll-context` prints")
+
+
+def check(agent: Agent, kind: type[Model]) -> None:
+    """Refuse settings that no turn could run with."""
+    if unknown := min(agent.options.keys() - kind.OPTIONS, default=None):
+        raise UsageError(
+            f"{kind.RUNTIME} has no option {unknown!r}; it takes {', '.join(kind.OPTIONS)}"
+        )
+    kind(agent.model, agent.options, agent.env)
+    count(agent.options, "max_steps", MAX_STEPS)
+    count(agent.options, "tool_seconds", SECONDS)
+
+
+async def inject(turn: Turn, kind: type[Model]) -> None:
+    """Do an agent's turn on a model of this kind."""
+    agent = turn.agent
+    model = kind(agent.model, agent.options, agent.env)
+    seconds = count(agent.options, "tool_seconds", SECONDS)
+    place = Workplace(agent.workdir, agent.env, agent.permissions, turn.ask, seconds)
+    toolbox = Toolbox(place, turn.scripts, [FETCH, delegation(turn, kind.RUNTIME)], model)
+    system = {"role": "system", "content": f"{BRIEF}\n\n{turn.instructions}".strip()}
+    context = [system, *turn.context, {"role": "user", "content": turn.prompt}]
+    loop = Loop(model, context, turn.emit, toolbox, turn.filtered if agent.filter else None)
+
+    async def listen() -> None:
+        async for steer in turn.steers():
+            loop.steers.append(steer)
+
+    try:
+        async with model.opened(), anyio.create_task_group() as group:
+            group.start_soon(listen)
+            await loop.run(count(agent.options, "max_steps", MAX_STEPS))
+            group.cancel_scope.cancel()
+    except ExceptionGroup as errors:
+        raise cause(errors) from None
+
+
+def _size(messages: Sequence[Json]) -> int:
+    return sum(map(tokens, messages))
+
+
+def _is_message(value: object) -> bool:
+    match value:
+        case {"role": "assistant", "tool_calls": list(calls), **rest} if calls:
+            return isinstance(rest.get("content"), str | None) and all(map(_is_call, calls))
+        case {"role": str(), "content": str(), **rest}:
+            return "tool_calls" not in rest or rest["tool_calls"] == []
+    return False
+
+
+def _is_call(value: object) -> bool:
+    match value:
+        case {"function": {"name": str()}}:
+            return True
+    return False

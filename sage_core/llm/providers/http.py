@@ -1,0 +1,164 @@
+"""What the models behind HTTP share: the connection, retries, and errors a person can act on."""
+
+import re
+from abc import abstractmethod
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import ClassVar
+
+import anyio
+import httpx2
+import orjson
+
+from sage_core.base.errors import SageError, Unavailable, UsageError
+from sage_core.base.json import Json
+from sage_core.base.text import preview
+from sage_core.llm.providers.base import Emit, Model, TooLong
+from sage_core.protocol import events
+
+_PAUSES = (1, 2, 4, 8)  # seconds before each new try, unless the server names its own
+_LONGEST_PAUSE = 60
+_BUSY = (408, 429, 502, 503, 504, 529)
+_TIMEOUT = httpx2.Timeout(900, connect=10)  # a CPU can take minutes over a long prompt
+_TOO_LONG = r"(?i)(exceed|longer than|maximum).{0,40}context|context.(length|size).{0,20}exceed"
+_THIS_MACHINE = r"localhost|127(\.\d+){3}|::1"
+
+
+class Server(Model):
+    OPTIONS = ("url", *Model.OPTIONS)
+    CHAT: ClassVar[str]
+    """The path that `request` is posted to."""
+    REMEDY: ClassVar[str]
+    """What to do when nothing answers."""
+
+    def __init__(self, name: str | None, options: Json, env: Mapping[str, str]) -> None:
+        super().__init__(name, options, env)
+        self.key = ""
+        self.url = self.address(str(options.get("url") or "")).rstrip("/")
+        try:
+            url = httpx2.URL(self.url)
+        except httpx2.InvalidURL:
+            url = httpx2.URL()
+        if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 0xFFFF:
+            raise UsageError(f"{self.url!r} is no server's address; give http://HOST:PORT")
+        self._shown = str(url.copy_with(userinfo=b""))
+        self._direct = bool(re.fullmatch(_THIS_MACHINE, url.host))
+
+    @abstractmethod
+    def address(self, given: str) -> str:
+        """The base URL, from the `url` option if it was given."""
+
+    @abstractmethod
+    async def models(self) -> list[str]: ...
+
+    @abstractmethod
+    async def read(self, response: httpx2.Response, emit: Emit) -> str | None:
+        """Emit the events in a response. Returns why it ended, if the server said."""
+
+    def advice(self, status: int, complaint: str) -> str:
+        """The way out of a refusal."""
+        return ""
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        try:
+            self._client = httpx2.AsyncClient(
+                base_url=self.url,
+                headers={"Authorization": f"Bearer {self.key}"} if self.key else {},
+                timeout=_TIMEOUT,
+                trust_env=not self._direct,  # a proxy cannot reach this machine's loopback
+            )
+        except (ImportError, ValueError, httpx2.InvalidURL):  # such as SOCKS, which is an extra
+            raise SageError(
+                "ALL_PROXY, HTTP_PROXY or HTTPS_PROXY names a proxy that cannot be used; "
+                "name an HTTP proxy, or unset it"
+            ) from None
+        async with self._client:
+            yield
+
+    async def check(self) -> None:
+        await self.models()
+
+    async def reply(self, messages: list[Json], tools: list[Json], emit: Emit) -> None:
+        self.name = self.name or await self._only_model()
+        async with self._exchange(self.CHAT, self.request(messages, tools), emit) as response:
+            ending = await self.read(response, emit)
+        if ending is None:
+            raise Unavailable(f"{self._shown} broke off in the middle of its reply; try again")
+        if ending == "length":
+            raise self.cut_off()
+        if ending == "content_filter":
+            raise SageError(f"{self._shown} withheld the reply; reword the request")
+        emit(events.message_complete())
+
+    async def get(self, path: str) -> Json:
+        async with self._exchange(path) as response:
+            return self.parse(await response.aread())
+
+    def parse(self, data: str | bytes) -> Json:
+        """One object from the server, which may report an error even after a 200."""
+        value: Json = orjson.loads(data)
+        if value.get("error"):
+            raise self._refusal(200, data)
+        return value
+
+    async def _only_model(self) -> str:
+        names = await self.models()
+        if len(names) != 1:
+            offer = preview(", ".join(names), 300) or "none yet"
+            raise SageError(f"name a model with --model; {self._shown} has {offer}")
+        return names[0]
+
+    @asynccontextmanager
+    async def _exchange(
+        self, path: str, body: Json | None = None, emit: Emit | None = None
+    ) -> AsyncIterator[httpx2.Response]:
+        """A good response. With `emit` to report it, a busy server is waited for."""
+        pauses = iter(_PAUSES)
+        try:
+            while True:
+                async with self._client.stream("POST" if body else "GET", path, json=body) as sent:
+                    if sent.is_success:
+                        yield sent
+                        return
+                    refusal = self._refusal(sent.status_code, await sent.aread())
+                pause = _pause(sent, next(pauses, None))
+                if pause is None or emit is None:
+                    raise refusal
+                emit(events.error(f"{refusal}; trying again in {pause:g} s"))
+                await anyio.sleep(pause)
+        except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
+            raise Unavailable(f"cannot reach {self._shown} ({error}); {self.REMEDY}") from None
+        except httpx2.HTTPError as error:
+            why = self._hidden(str(error)) or type(error).__name__
+            raise Unavailable(f"lost the connection to {self._shown} ({why}); try again") from None
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise SageError(
+                f"{self._shown} does not answer as {type(self).__name__} does; check the address"
+            ) from error
+
+    def _refusal(self, status: int, data: str | bytes) -> SageError:
+        said = data if isinstance(data, str) else data.decode(errors="replace")
+        with suppress(ValueError, LookupError, TypeError):
+            error = orjson.loads(said)["error"]
+            said = str(error if isinstance(error, str) else error["message"])
+        said = preview(self._hidden(said), 500).rstrip(".")
+        text = f"{self._shown} " + ("failed" if status == 200 else f"answered {status}")
+        text += f": {said}" if said else ""
+        if status != 429 and re.search(_TOO_LONG, said):
+            return TooLong(f"{text}; send less, or give the model a longer context")
+        if advice := self.advice(status, said):
+            text += f"; {advice}"
+        return Unavailable(text) if status in _BUSY or status >= 500 else SageError(text)
+
+    def _hidden(self, text: str) -> str:
+        return text.replace(self.key, "[key]") if len(self.key) > 8 else text
+
+
+def _pause(response: httpx2.Response, usual: float | None) -> float | None:
+    """How long to wait before another try, if one is worth making."""
+    if usual is None or response.status_code not in _BUSY or "insufficient_quota" in response.text:
+        return None
+    asked = response.headers.get("retry-after", "")
+    pause = float(asked) if re.fullmatch(r"\d+(\.\d+)?", asked) else usual
+    return pause if pause <= _LONGEST_PAUSE else None

@@ -1,0 +1,1 @@
+"""The tools that sage's own agent offers its model."""

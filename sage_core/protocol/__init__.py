@@ -1,0 +1,1 @@
+"""The vocabulary that every layer and door shares: events, requests, results and permissions."""

@@ -1,0 +1,125 @@
+"""A runner's life: take the next task when it may run, and leave when there has been none."""
+
+import logging
+import os
+import time
+from contextlib import ExitStack, suppress
+
+import anyio
+
+from sage_core.base import files
+from sage_core.base.errors import SageError
+from sage_core.execution import registry
+from sage_core.runner import admission
+from sage_core.runner.job import Job, Lease
+from sage_core.store import inbox, lifecycle, stopping, supervisor, wakeups
+from sage_core.store.config import Config, Limits
+from sage_core.store.home import AgentDir
+from sage_core.store.task import Task
+
+logger = logging.getLogger(__name__)
+
+_SETTLING = 0.2
+"""Seconds between looks at a file that is still being dropped."""
+
+
+def _version() -> tuple[int, int] | None:
+    """Changes when sage is upgraded, after which this process would mix two releases."""
+    with suppress(OSError):
+        stat = os.stat(__file__)
+        return stat.st_ino, stat.st_mtime_ns
+    return None
+
+
+_LOADED = _version()
+
+
+def serve(folder: AgentDir, lock: int, keeper: int) -> None:
+    with suppress(OSError):
+        os.write(lock, b"%d\n" % os.getpid())
+    with wakeups.Listener(folder.home, "runner", agents=[folder.name]) as orders:
+        try:
+            anyio.run(Runner(Lease(folder, orders, lock, keeper)).run)
+        except* (OSError, SageError) as failures:
+            logger.info(f"the runner cannot go on: {failures.exceptions[0]}")
+
+
+class Runner:
+    def __init__(self, post: Lease) -> None:
+        self._post = post
+        self._folder = post.folder
+        self._queue = inbox.Queue(post.folder)
+        self._complaint = ""
+
+    async def run(self) -> None:
+        folder, config = self._folder, self._config()
+        idle_until = time.monotonic() + (config.limits if config else Limits()).idle_seconds
+        while self._post.is_ours():
+            if folder.has(lifecycle.RESTART):
+                await anyio.to_thread.run_sync(stopping.finish_restart, folder)
+            config = self._config() if inbox.entries(folder) else None
+            with folder.lock():
+                upgraded, held = _version() != _LOADED, self._is_held()
+                task = self._queue.first() if config and not (upgraded or held) else None
+                busy = bool(task) or supervisor.has_work(folder)
+                kept_up = folder.has(supervisor.KEPT_UP)
+                idle = held or (not kept_up and time.monotonic() > idle_until)
+                if upgraded or (idle and not busy):
+                    return self._leave(successor=upgraded and (busy or kept_up))
+            if task and config:
+                await self._attempt(task, config)
+                idle_until = time.monotonic() + config.limits.idle_seconds
+            else:
+                await self._post.orders.wait(_SETTLING if busy else wakeups.RESCAN)
+        return None
+
+    async def _attempt(self, task: Task, config: Config) -> None:
+        folder = self._folder
+
+        def is_next() -> bool:
+            first = None if self._is_held() else self._queue.first()
+            return first is not None and first.id == task.id
+
+        with ExitStack() as slot:
+            try:
+                settings = folder.settings()
+                runtime = registry.load(settings.runtime, folder.home, config)
+                message = inbox.completed(files.read_json(task.queued_file) | {"id": task.id})
+                earlier = await admission.await_earlier(task, message.get("after") or [], is_next)
+                if runtime.kind != "script":
+                    await admission.await_slot(folder, config.limits.running, slot, is_next)
+                admission.check_budget(folder)
+            except admission.Overtaken:
+                return
+            except SageError as error:
+                with folder.lock():
+                    if is_next():
+                        lifecycle.withdraw(task, "failed", str(error))
+                return
+            with folder.lock():
+                if not is_next():
+                    return
+                mark = lifecycle.claim(
+                    task, live=runtime.live_steer, script=runtime.kind == "script"
+                )
+            await Job(self._post, task, mark, config, settings, runtime, message, earlier).run()
+
+    def _is_held(self) -> bool:
+        return self._folder.has(supervisor.STOPPED) or self._folder.has(lifecycle.RESTART)
+
+    def _config(self) -> Config | None:
+        """A mistake in the file holds the queue until it is mended, and fails no task."""
+        try:
+            return self._folder.home.config()
+        except SageError as error:
+            if str(error) != self._complaint:
+                logger.info(f"the queue is held: {error}")
+            self._complaint = str(error)
+            return None
+
+    def _leave(self, *, successor: bool) -> None:
+        """Give up the lock. Senders hold the agent's lock too, so none is left unanswered."""
+        os.close(self._post.lock)
+        if successor:
+            supervisor.wake(self._folder)
+        wakeups.notify(self._folder, "state")

@@ -1,0 +1,112 @@
+"""`config.toml`: every setting, its default, and errors that point at the line."""
+
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sage_core.base import files
+from sage_core.base.errors import SageError, suggest
+from sage_core.base.json import Json
+from sage_core.protocol import validate
+from sage_core.protocol.permissions import Level
+
+
+class Limits(NamedTuple):
+    message_bytes: int = 16 << 20
+    event_bytes: int = 64 << 20
+    depth: int = 4
+    children: int = 32
+    running: int = 16
+    idle_seconds: float = 60
+    approval_seconds: float = 900
+
+
+class Cluster(NamedTuple):
+    address: str | None = None
+    insecure: bool = False
+    tls_ca: str | None = None
+    tls_cert: str | None = None
+    tls_key: str | None = None
+
+
+class Config(NamedTuple):
+    runtime: str | None
+    activate: str | None
+    path: list[str]
+    worktree_setup: str | None
+    limits: Limits
+    cluster: Cluster
+    presets: dict[str, Json]
+    acp: dict[str, Json]
+
+
+_TOP = Config.__annotations__ | {"limits": dict, "cluster": dict}
+_ACP = {"command": list[str], "env": dict, "asks": bool}
+_PRESET = {
+    "runtime": str,
+    "model": str,
+    "permissions": Level,
+    "allow": list[str],
+    "instructions": str,
+    "args": list[str],
+    "options": dict,
+    "filter": str,
+    "fallback": str,
+    "worktree": bool,
+}
+
+
+def load(path: Path) -> Config:
+    source = files.read_text(path)
+
+    def checked(table: object, shape: dict[str, Any], *place: str) -> Json:
+        if not isinstance(table, dict):
+            raise fault(place, f"{'.'.join(place)} must be a table, under [{'.'.join(place)}]")
+        for key in table.keys() - shape.keys():
+            hint = suggest(key, list(shape)) or f" (the settings here are {', '.join(shape)})"
+            raise fault((*place, key), f"there is no setting {key!r}{hint}")
+        if wrong := validate.first_invalid(table, shape):
+            raise fault((*place, wrong[0]), f"{wrong[0]} must be {wrong[1]}")
+        return table
+
+    def fault(keys: tuple[str, ...], problem: str) -> SageError:
+        return SageError(f"{path}, line {_line_of(source, keys)}: {problem}")
+
+    def named(section: str, shape: dict[str, Any]) -> dict[str, Json]:
+        tables = top.get(section, {})
+        return {name: checked(tables[name], shape, section, name) for name in tables}
+
+    top = checked(_parse(path, source), _TOP)
+    if top.get("limits", {}).get("running") == 0:
+        raise fault(("limits", "running"), "running must be 1 or more, or no model could ever run")
+    return Config(
+        runtime=top.get("runtime"),
+        activate=top.get("activate"),
+        path=top.get("path", []),
+        worktree_setup=top.get("worktree_setup"),
+        limits=Limits(**checked(top.get("limits", {}), Limits.__annotations__, "limits")),
+        cluster=Cluster(**checked(top.get("cluster", {}), Cluster.__annotations__, "cluster")),
+        presets=named("presets", _PRESET),
+        acp=named("acp", _ACP),
+    )
+
+
+def _parse(path: Path, source: str) -> Json:
+    if not source:
+        return {}
+    import tomllib
+
+    try:
+        return tomllib.loads(source)
+    except (ValueError, RecursionError) as error:
+        raise SageError(f"{path} is not valid TOML: {error}; mend it and try again") from None
+
+
+def _line_of(source: str, keys: tuple[str, ...]) -> int:
+    """Where a key is written. tomllib keeps no positions, so look for each part in turn."""
+    position = 0
+    for key in keys:
+        pattern = rf"^[^#\n]*?(?<![\w-])({re.escape(key)})[\"']?\s*[=.\]]"
+        if found := re.compile(pattern, re.MULTILINE).search(source, position):
+            position = found.start()
+    return source.count("\n", 0, position) + 1
