@@ -120,7 +120,7 @@ class Commands:
             path = environment.search_path(config)
             for name in registry.names(home, config):
                 with suppress(SageError):  # a broken drop-in is for `sage doctor` to explain
-                    program = registry.load(name, home, config).program
+                    program = registry.load(name, home, config).capabilities.program
                     found = not program or shutil.which(program, path=path)
                     listed.append({"name": name, "installed": bool(found)})
             checkout = repo.find(caller.folder / os.path.expanduser(workdir))

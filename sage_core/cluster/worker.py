@@ -75,7 +75,9 @@ def installed(home: Home, names: list[str]) -> list[str]:
     for name in names:
         with suppress(SageError):
             runtime = registry.load(name, home, config)
-            program = runtime.program or next(iter(runtime.options.get("command", ())), None)
+            program = runtime.capabilities.program or next(
+                iter(runtime.options.get("command", ())), None
+            )
             if not program or shutil.which(program, path=environment.search_path(config)):
                 found.append(name)
     return found

@@ -9,7 +9,7 @@ from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.execution import environment, registry
 from sage_core.process import children, reaper, scratch
-from sage_core.runtime import Agent, Channel, McpServer, Turn
+from sage_core.runtime import Agent, Channel, Conversation, McpServer, Turn
 from sage_core.store.config import Config
 from sage_core.store.home import Home
 from sage_core.store.settings import Settings
@@ -64,6 +64,7 @@ async def prepare(runtime: registry.Runtime, name: str, settings: Settings, site
         filter=settings.filter,
         state=site.state,
         env=env | {reaper.MARK: site.mark},
+        effort=settings.effort,
     )
     await runtime.start(agent)
     return agent
@@ -88,7 +89,26 @@ async def perform(
             line_limit=site.config.limits.event_bytes,
             channel=channel,
         )
-        await runtime.inject(await _briefed(turn) if runtime.kind == "vendor" else turn)
+        apart = runtime.capabilities.instructions
+        instructions = await turn.filtered(turn.instructions) if apart and turn.instructions else ""
+        if runtime.capabilities.kind == "vendor":
+            turn = await _briefed(replace(turn, instructions="") if apart else turn)
+        if runtime.open_session:
+            conversation = Conversation(
+                agent=agent,
+                resume=turn.resume,
+                instructions=instructions,
+                budget_usd=None,
+                mcp=turn.mcp,
+                scratch=turn.scratch,
+                line_limit=turn.line_limit,
+                report_background=lambda _: None,
+                report_commands=lambda _: None,
+            )
+            async with runtime.open_session(conversation) as session:
+                await session.turn(turn)
+        elif runtime.inject:
+            await runtime.inject(turn)
 
 
 async def _briefed(turn: Turn) -> Turn:

@@ -3,7 +3,8 @@
 import importlib
 import shutil
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
@@ -13,35 +14,46 @@ from sage_core.base import files
 from sage_core.base.errors import SageError, explain, suggest
 from sage_core.base.json import Json
 from sage_core.execution import environment
-from sage_core.protocol.permissions import LEVELS
+from sage_core.protocol.sessions import Capabilities
 from sage_core.store.config import Config
 from sage_core.store.home import Home
 
 if TYPE_CHECKING:
-    from sage_core.runtime import Agent, Turn
+    from sage_core.runtime import Agent, Conversation, Session, Turn
 
 _PACKAGE = "sage_runtimes"
 _PREFERRED = ("claude-code", "codex", "gemini", "cline", "aider")
+_CONSTANTS = ("kind", "program", "levels", "context_tokens", "live_steer")
 
 
 class Runtime(NamedTuple):
-    """A runtime's two functions, and its constants as `sage_core.runtime` describes them."""
+    """A runtime's module, as `sage_core.runtime` describes it. It has one of the last two."""
 
     name: str
-    start: "Callable[[Agent], Awaitable[None]]"
-    inject: "Callable[[Turn], Awaitable[None]]"
+    capabilities: Capabilities
     options: Json
-    kind: str = "vendor"
-    program: str | None = None
-    live_steer: bool = False
-    levels: Sequence[str] = LEVELS
-    context_tokens: int = 32_000
+    start: "Callable[[Agent], Awaitable[None]]"
+    inject: "Callable[[Turn], Awaitable[None]] | None" = None
+    open_session: "Callable[[Conversation], AbstractAsyncContextManager[Session]] | None" = None
+
+    @property
+    def kind(self) -> str:
+        return self.capabilities.kind
+
+    @property
+    def live_steer(self) -> bool:
+        return self.capabilities.live_steer
+
+    @property
+    def context_tokens(self) -> int:
+        return self.capabilities.context_tokens
 
     def check_level(self, level: str) -> None:
-        if level not in self.levels:
+        if level not in (levels := self.capabilities.levels):
             raise SageError(
-                f"the {self.name} runtime cannot hold an agent to {level!r}; "
-                f"set its permissions to {' or '.join(self.levels)}, or use another runtime"
+                f"the {self.name} runtime cannot hold an agent to {level!r}",
+                code="invalid_argument",
+                hint=f"set its permissions to {' or '.join(levels)}, or use another runtime",
             )
 
 
@@ -67,7 +79,7 @@ def load(name: str, home: Home, config: Config) -> Runtime:
 
     script = files.read_text(source.with_name(f"{name}.sh"))
     start, inject = partial(shell.start_drop_in, script), partial(shell.inject_drop_in, script)
-    return Runtime(name, start, inject, {}, kind="script", levels=shell.LEVELS)
+    return Runtime(name, Capabilities(kind="script", levels=shell.LEVELS), {}, start, inject)
 
 
 def default(home: Home, config: Config) -> str:
@@ -78,7 +90,7 @@ def default(home: Home, config: Config) -> str:
     installed = (
         name
         for name in _PREFERRED
-        if name in _built_in() and shutil.which(load(name, home, config).program or name, path=path)
+        if shutil.which(load(name, home, config).capabilities.program or name, path=path)
     )
     return next(installed, "local")
 
@@ -102,8 +114,12 @@ def _import_file(source: Path) -> ModuleType:
 
 
 def _from_module(name: str, module: ModuleType, options: Json) -> Runtime:
-    if not (hasattr(module, "start") and hasattr(module, "inject")):
+    defined = vars(module)
+    inject, open_session = defined.get("inject"), defined.get("open_session")
+    if not ("start" in defined and (inject or open_session)):
         raise SageError(f"{module.__file__} must define `start(agent)` and `inject(turn)`")
-    stated = (key for key in Runtime._field_defaults if hasattr(module, key.upper()))
-    constants = {key: getattr(module, key.upper()) for key in stated}
-    return Runtime(name, module.start, module.inject, options, **constants)
+    constants = {key: defined[key.upper()] for key in _CONSTANTS if key.upper() in defined}
+    capabilities = defined.get("CAPABILITIES")
+    if not isinstance(capabilities, Capabilities):
+        capabilities = Capabilities(**constants)
+    return Runtime(name, capabilities, options, module.start, inject, open_session)

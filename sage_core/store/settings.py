@@ -28,6 +28,7 @@ class Settings(NamedTuple):
     worktree: Json | None = None
     budget_tokens: int | None = None
     budget_usd: float | None = None
+    effort: str | None = None
 
     @classmethod
     def read(cls, folder: str) -> "Settings":

@@ -40,11 +40,14 @@ def surface(sage):
     for table in (config.Config, config.Limits, config.Cluster):
         yield from (f"config {table.__name__.lower()} {name}" for name in table._fields)
     yield from (f"python {name}" for name in runtime.__all__)
+    yield from (f"python Capabilities.{name}" for name in runtime.Capabilities._fields)
     for owner in (
         runtime.Agent,
         runtime.Turn,
         runtime.Request,
         runtime.McpServer,
+        runtime.Conversation,
+        runtime.Image,
         children.Child,
         events,
     ):

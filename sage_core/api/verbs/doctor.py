@@ -37,8 +37,8 @@ async def _examine(name: str, home: Home, config: Config) -> Json:
             settings = Settings(name, scratch, [], [], {}, permissions="full")
             site = local.Site(home, config, Path(scratch), Path(scratch, "state"), mark="")
             agent = await local.prepare(runtime, "doctor", settings, site)
-            if runtime.program:
-                argv = [runtime.program, "--version"]
+            if runtime.capabilities.program:
+                argv = [runtime.capabilities.program, "--version"]
                 printed = await children.capture(argv, cwd=agent.workdir, env=agent.env)
                 row["version"] = preview(printed.strip().partition("\n")[0], 60)
     except TimeoutError:

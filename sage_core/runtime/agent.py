@@ -1,0 +1,72 @@
+"""An agent as its runtime sees it."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sage_core.base.errors import SageError
+from sage_core.base.json import Json
+from sage_core.process.spawner import Spawner
+from sage_core.protocol.permissions import Level
+
+
+@dataclass(frozen=True)
+class Agent:
+    """An agent's settings, on the machine where its turns run."""
+
+    name: str
+    model: str | None
+    workdir: Path
+    permissions: Level
+    args: list[str]
+    """Extra arguments for the vendor's CLI."""
+    options: Json
+    """Settings that only this runtime knows, such as an ACP agent's `command`."""
+    filter: str | None
+    state: Path
+    """A folder for the runtime's own files, kept between turns."""
+    env: Mapping[str, str]
+    effort: str | None = None
+    """How hard the model should think, in the vendor's own word, such as "high"."""
+
+    def which(self, program: str, install: str) -> str:
+        """The path of a program, or an error that says how to `install` it."""
+        found = shutil.which(program, path=self.env.get("PATH"))
+        if found is None:
+            raise SageError(
+                f"{program} is not on the PATH",
+                code="not_installed",
+                hint=f"install it with `{install}`, or add its folder to `path` in config.toml",
+            )
+        with open(found, "rb") as file:
+            first_line = file.readline(200).split()
+        if first_line[:2] == [b"#!/usr/bin/env", b"node"] and program != "node":
+            self.which("node", f"your package manager, for {program} needs it")
+        return found
+
+    async def capture(self, argv: Sequence[str], stdin: str = "") -> str:
+        """What a program prints in the workdir. A non-zero exit is an error."""
+        return await spawner(self).capture(argv, stdin)
+
+
+@dataclass(frozen=True)
+class McpServer:
+    """How a vendor's CLI starts `sage-mcp` as this agent. It holds no secret."""
+
+    command: str
+    args: list[str]
+    env: dict[str, str]
+
+
+def spawner(agent: Agent, **limits: int) -> Spawner:
+    return Spawner(agent.workdir, agent.env, **limits)
+
+
+async def filtered(agent: Agent, text: str) -> str:
+    if not agent.filter:
+        return text
+    try:
+        return await agent.capture(["bash", "-o", "pipefail", "-c", agent.filter], text)
+    except SageError as error:
+        raise SageError(f"the filter failed, so nothing was sent: {error}") from error

@@ -1,0 +1,99 @@
+"""One turn of a task, and its channel to the engine."""
+
+from base64 import b64encode
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from sage_core.base.json import Json
+from sage_core.process.spawner import Child
+from sage_core.protocol.events import Event
+from sage_core.runtime.agent import Agent, McpServer, filtered, spawner
+
+
+@dataclass(frozen=True)
+class Request:
+    """Something that the model wants to do. The engine applies the agent's level and rules."""
+
+    tool: str
+    command: str
+    """The shell command, or for another kind a line that tells a person what is asked."""
+    kind: Literal["command", "edit", "read", "other"] = "command"
+    paths: Sequence[str] = ()
+    """The files that an edit or a read touches."""
+
+
+@dataclass(frozen=True)
+class Image:
+    """A picture that was sent with the task. Its file lasts as long as the turn."""
+
+    path: Path
+    media_type: str
+
+    def base64(self) -> str:
+        return b64encode(self.path.read_bytes()).decode()
+
+
+class Channel(Protocol):
+    """A turn's one way to the engine."""
+
+    def emit(self, event: Event) -> None: ...
+    async def ask(self, request: Request) -> bool: ...
+    async def call(self, verb: str, arguments: Json) -> Json: ...
+    async def next_steer(self) -> str: ...
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One turn of a task: plain data, and a channel to the engine."""
+
+    agent: Agent
+    prompt: str
+    resume: str | None
+    """The conversation to go on with. If the vendor has lost it, raise `ResumeLost`."""
+    instructions: str
+    context: list[Json]
+    """For a "loop": the history before this prompt, reduced to Ollama's messages."""
+    message: Json
+    """The task as it was sent: `{id, from, payload, ts}`."""
+    scripts: dict[str, str]
+    """Shell sources by name: `tools/*.sh`, and `handler.sh` if the agent has one."""
+    mcp: McpServer
+    scratch: Path
+    """A private folder that is deleted after the turn."""
+    line_limit: int
+    channel: Channel
+    images: Sequence[Image] = ()
+    plan: bool = False
+    """It must only read, ask with its plan, and go on if that is allowed."""
+    _filter_steers: bool = False
+
+    def emit(self, event: Event) -> None:
+        """Add an event to the history."""
+        self.channel.emit(event)
+
+    async def ask(self, request: Request) -> bool:
+        """Whether the model may go ahead. This waits if someone has to approve."""
+        return await self.channel.ask(request)
+
+    async def call(self, verb: str, arguments: Json) -> Json:
+        """Run one of sage's operations as this agent."""
+        return await self.channel.call(verb, arguments)
+
+    async def steers(self) -> AsyncIterator[str]:
+        """Steers as they come, without end. Any that are left unread get a turn of their own."""
+        while True:
+            text = await self.channel.next_steer()
+            yield await self.filtered(text) if self._filter_steers else text
+
+    def spawn(
+        self, argv: Sequence[str], env: Mapping[str, str] | None = None
+    ) -> AbstractAsyncContextManager[Child]:
+        """Run a program in the workdir, with `env` added to the turn's environment."""
+        return spawner(self.agent, line_limit=self.line_limit).spawn(argv, env, log=True)
+
+    async def filtered(self, text: str) -> str:
+        """`text` after the agent's filter. If the filter fails, so does the turn."""
+        return await filtered(self.agent, text)
