@@ -21,6 +21,7 @@ from sage_core.store import wakeups
 from sage_lsp.board import Board
 from sage_lsp.documents import Documents
 from sage_lsp.feeds import TAIL, Feed, Feeds, Format
+from sage_lsp.source import Source
 from sage_lsp.window import Window
 
 _OWN = ("subscribe", "unsubscribe", "open", "runtimes")
@@ -62,6 +63,10 @@ class Commands:
             await anyio.to_thread.run_sync(window.rescope)
         if name == "create" and not arguments.get("workdir"):
             arguments["workdir"] = str(window.caller.folder)
+        if name in ("create", "send") and isinstance(arguments.get("from_comment"), dict):
+            reference = arguments.pop("from_comment")
+            document = window.server.workspace.get_text_document(str(reference.get("uri")))
+            arguments |= Source(document).task_of(reference)
         opening = name in ("create", "send") and arguments.pop("open", False)
         answer = await dispatch.call_async(window.caller, name, arguments)
         if name in ("create", "fork"):  # whoever hears of an agent can count on its being listed

@@ -39,27 +39,32 @@ class Offers:
         fixes = [*self._handing_over("Fix", _FIX, code)] if context.diagnostics else []
         others = [*self._approvals()]
         if comment := source.comment_at(span.start.line):
-            others += self._for_comment(source, comment, await self._task_of(source, comment))
+            others += self._for_comment(source, comment, await self._task_of(comment))
         elif not fixes and span.start != span.end and code["text"].strip():
             others += self._handing_over("Fix", _FIX, code)
             others += self._handing_over("Explain", _EXPLAIN, code, explaining=True)
+        edits = [*self._naming(source, span.start.line)]
         if context.only:
-            fixes, others = fixes if types.CodeActionKind.QuickFix in context.only else [], []
+            fixes = fixes if types.CodeActionKind.QuickFix in context.only else []
+            others, edits = [], []
         if not self._window.capability("text_document.code_action.code_action_literal_support"):
             return [*fixes, *others]
         kind = types.CodeActionKind.QuickFix
         return [
             *(types.CodeAction(c.title, kind, context.diagnostics, command=c) for c in fixes),
             *(types.CodeAction(c.title, command=c) for c in others),
+            *edits,
         ]
 
     async def lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
         source = self._source(params.text_document)
-        return [
+        offers = [
             types.CodeLens(comment.span, command)
-            for comment in source.comments()
-            for command in self._for_comment(source, comment, await self._task_of(source, comment))
+            for comment in source.comments
+            for command in self._for_comment(source, comment, await self._task_of(comment))
         ]
+        hint = types.Command(self._how_to_name(), "")
+        return offers + [types.CodeLens(gap, hint) for gap in source.missing_names()]
 
     async def keep_lenses_current(self) -> None:
         if not self._window.capability("workspace.code_lens.refresh_support"):
@@ -87,9 +92,11 @@ class Offers:
     async def hover(self, params: types.HoverParams) -> types.Hover | None:
         source = self._source(params.text_document)
         comment = source.comment_at(params.position.line)
+        if any(gap.start.line == params.position.line for gap in source.missing_names()):
+            return types.Hover(types.MarkupContent(types.MarkupKind.PlainText, self._how_to_name()))
         if not comment or params.position < comment.span.start:
             return None
-        agent, task = self._board.agents.get(comment.agent), await self._task_of(source, comment)
+        agent, task = self._board.agents.get(comment.agent), await self._task_of(comment)
         lines = [f"{comment.agent} is not an agent yet. Sending this comment creates it."]
         if agent:
             doing = f": {agent['activity']}" if agent["activity"] else ""
@@ -122,6 +129,15 @@ class Offers:
         if repository and not explaining:
             yield _command(f"{title} with a new agent in a worktree", "create", task, worktree=True)
 
+    def _how_to_name(self) -> str:
+        return f"Name an agent, as in “@sage {next(iter(self._board.agents), 'worker')}: …”"
+
+    def _naming(self, source: Source, line: int) -> Iterator[types.CodeAction]:
+        for gap in (each for each in source.missing_names() if each.start.line == line):
+            for name in list(self._board.agents)[:_MOST_AGENTS]:
+                edit = types.WorkspaceEdit({source.uri: [source.naming(gap, name)]})
+                yield types.CodeAction(f"Address it to {name}", edit=edit)
+
     def _approvals(self) -> Iterator[types.Command]:
         """A second way to answer, for a question that was dismissed or could not be put."""
         for name, agent in self._board.agents.items():
@@ -135,8 +151,7 @@ class Offers:
         self, source: Source, comment: Comment, task: Json | None
     ) -> Iterator[types.Command]:
         name, agent = comment.agent, self._board.agents.get(comment.agent)
-        new = {"text": comment.text, "attachments": [source.around(comment)]}
-        new["key"] = _key(source, comment)
+        new: Json = {"from_comment": source.reference(comment)}
         if not agent:
             new["workdir"], repository = self._window.place_of(source.path)
             yield _command(f"Create {name} and send", "create", new, name=name)
@@ -156,13 +171,13 @@ class Offers:
                 if agent["worktree"]:
                     yield _command("Merge", "merge", agent=name)
 
-    async def _task_of(self, source: Source, comment: Comment) -> Json | None:
+    async def _task_of(self, comment: Comment) -> Json | None:
         """The task that a comment became, found by the key that it was sent with."""
         caller = self._window.caller
 
         def look() -> Json | None:
             sent = idempotency.earlier(
-                caller.home.mailbox(caller.agent), comment.agent, _key(source, comment)
+                caller.home.mailbox(caller.agent), comment.agent, comment.key
             )
             try:
                 task = Task(caller.home.folder(comment.agent), sent.get("task", ""))
@@ -172,10 +187,6 @@ class Offers:
 
         known = comment.agent in self._board.agents
         return await anyio.to_thread.run_sync(look) if known else None
-
-
-def _key(source: Source, comment: Comment) -> str:
-    return f"{source.path}: {comment.text}"
 
 
 def _command(title: str, verb: str, shared: Json | None = None, /, **own: object) -> types.Command:

@@ -1,17 +1,23 @@
 """An open file: its lines, its `@sage` comments, and parts of it as attachments."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from lsprotocol import types
 from pygls.workspace import TextDocument
 
+from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.store.home import NAME
 
-_MENTION = r"(?:#|//|--|;|%|/\*|^\s*[*\"]|\(\*)[!/]?\s*@sage\s+"
-_COMMENT = rf"{_MENTION}({NAME}):(.*)"
+_MENTION = r"(?:#|//|--|;|%|/\*|^\s*[*\"]|\(\*)[!/]?\s*@sage"
+_COMMENT = rf"{_MENTION}\s+({NAME}):(.*)"
+_NAMELESS = rf"{_MENTION}(:\s*(?=\S)|\s+(?=\S+\s+\S))"
+_SUBJECT = r"\s*(\w[\w\s.]*)"
+"""The words that a line of code starts with, such as `def fetch`. A decorator has none."""
 _CLOSER = r"(?:\*/|-->|\*\)|-\})\}?$"
 _FOLLOWING = 20
 """The lines under a comment that go with it."""
@@ -24,35 +30,65 @@ class Comment(NamedTuple):
     text: str
     line: int
     span: types.Range
+    key: str
+    """What its task is sent under, and found by. It outlasts edits to the code beneath."""
 
 
 class Source:
     def __init__(self, document: TextDocument) -> None:
-        self.path = document.path
+        self.path, self.uri = document.path, document.uri
         # pygls also ends a line at a form feed or U+2028, which no editor does.
         self._lines = re.split(r"\r\n?|\n", document.source)
         self._codec = document.position_codec
 
-    def comments(self) -> Iterator[Comment]:
-        return filter(None, map(self.comment_at, range(len(self._lines))))
+    @cached_property
+    def comments(self) -> list[Comment]:
+        comments = []
+        seen: Counter[tuple[str, str, str]] = Counter()
+        for number, line in self._mentions():
+            found = re.search(_COMMENT, line)
+            if found and (text := re.sub(_CLOSER, "", found[2].strip()).strip()):
+                agent, subject = found[1], self._subject(number)
+                seen[agent, text, subject] += 1
+                key = f"{self.path}, {subject} ({seen[agent, text, subject]}): {text}"
+                span = self._span(number, line.rindex("@sage", 0, found.start(1)), len(line))
+                comments.append(Comment(agent, text, number, span, key))
+        return comments
 
     def comment_at(self, number: int) -> Comment | None:
-        line = self._line(number)
-        found = re.search(_COMMENT, line) if "@sage" in line else None
-        if not (found and (text := re.sub(_CLOSER, "", found[2].strip()).strip())):
-            return None
-        start = line.rindex("@sage", 0, found.start(1))
-        return Comment(found[1], text, number, self._span(number, start, len(line)))
+        return next((each for each in self.comments if each.line == number), None)
+
+    def missing_names(self) -> Iterator[types.Range]:
+        """Where the name would go, in each comment that has a task but no agent."""
+        for number, line in self._mentions():
+            if not re.search(_COMMENT, line) and (found := re.search(_NAMELESS, line)):
+                yield self._span(number, *found.span(1))
+
+    def naming(self, gap: types.Range, agent: str) -> types.TextEdit:
+        """The edit that puts a name in such a place. It may be there already, with no colon."""
+        line, start = self._line(gap.end.line), self._column(gap.start)
+        found = re.match(rf":?\s*({re.escape(agent)}\s+)?", line[start:])
+        end = start + (found.end() if found else 0)
+        return types.TextEdit(self._span(gap.end.line, start, end), f" {agent}: ")
+
+    def reference(self, comment: Comment) -> Json:
+        """Points at a comment whose words and line may change before it is sent."""
+        agents = [each.agent for each in self.comments]
+        return {"uri": self.uri, "agents": agents, "index": self.comments.index(comment)}
+
+    def task_of(self, reference: Json) -> Json:
+        """The arguments that send a comment as it stands, with the code under it."""
+        for comment in self.comments:
+            if self.reference(comment) == reference:
+                code = self._whole_lines(comment.line, comment.line + _FOLLOWING)
+                return {"text": comment.text, "attachments": [code], "key": comment.key}
+        raise SageError("the comment has changed", code="conflict", hint="choose it again")
 
     def name_being_typed(self, position: types.Position) -> types.Range | None:
         """Where an agent's name goes, if the cursor is at that place in a comment."""
         before = self._line(position.line)[: self._column(position)]
-        found = re.search(rf"{_MENTION}({NAME}|)$", before)
+        found = re.search(rf"{_MENTION}\s+({NAME}|)$", before)
         return self._span(position.line, *found.span(1)) if found else None
-
-    def around(self, comment: Comment) -> Json:
-        """A comment and the code under it, as an attachment."""
-        return self._whole_lines(comment.line, comment.line + _FOLLOWING)
 
     def selection(self, span: types.Range, diagnostics: Iterable[types.Diagnostic]) -> Json:
         """The lines that a range touches, as an attachment."""
@@ -67,6 +103,14 @@ class Source:
             for each in diagnostics
         ]
         return self._whole_lines(first, last) | {"diagnostics": problems}
+
+    def _mentions(self) -> Iterator[tuple[int, str]]:
+        return ((number, line) for number, line in enumerate(self._lines) if "@sage" in line)
+
+    def _subject(self, number: int) -> str:
+        """What the comment on this line is about: the first code beside it or under it."""
+        starts = (re.match(_SUBJECT, line) for line in self._lines[number : number + _FOLLOWING])
+        return next((found[1].strip() for found in starts if found), "")
 
     def _whole_lines(self, first: int, last: int) -> Json:
         text = "\n".join(self._lines[first : last + 1]).rstrip("\n")
