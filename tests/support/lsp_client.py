@@ -10,7 +10,7 @@ from anyio.from_thread import start_blocking_portal
 from lsprotocol import types
 from pygls.protocol.json_rpc import JsonRPCNotification
 
-from tests.support.sage import BIN, until
+from tests.support.sage import until
 
 PLUGIN = {"approvals": False, "progress": False, "documents": False}
 
@@ -107,7 +107,8 @@ def editor(sage, folder=None, options=None, capabilities=None):
     with start_blocking_portal() as portal:
         window = Editor(portal)
         client = window.client
-        portal.call(partial(client.start_io, str(BIN / "sage-lsp"), env=sage.env, cwd=sage.root))
+        program = str(sage.programs / "sage-lsp")
+        portal.call(partial(client.start_io, program, env=sage.env, cwd=sage.root))
         try:
             window.server = portal.call(client.initialize_session, params)
             yield window

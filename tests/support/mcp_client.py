@@ -7,8 +7,6 @@ from functools import partial
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
-from tests.support.sage import BIN
-
 
 class Session:
     def __init__(self, portal, client):
@@ -53,7 +51,7 @@ def connected(server, **options):
 
 
 def stdio(sage, *flags, env=None):
-    command = str(BIN / "sage-mcp")
+    command = str(sage.programs / "sage-mcp")
     return StdioServerParameters(
         command=command, args=list(flags), env=sage.env | (env or {}), cwd=sage.cwd
     )

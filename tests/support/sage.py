@@ -29,7 +29,9 @@ def until(condition, timeout=60):
 class Sage:
     """Its PATH has sage and the basic system programs, so no agent CLI of the machine's."""
 
-    def __init__(self, root):
+    def __init__(self, root, programs=BIN):
+        self.programs = programs
+        """The folder that holds `sage`, `sage-mcp` and the rest."""
         self.root = Path(root).resolve()
         self.home = self.root / "sage"
         self.cwd = self.root / "project"
@@ -41,7 +43,7 @@ class Sage:
                     self.link(program)
                     break
         self.env = {
-            "PATH": f"{self.root / 'bin'}:{BIN}",
+            "PATH": f"{self.root / 'bin'}:{programs}",
             "HOME": str(self.root / "user"),
             "SAGE_HOME": str(self.home),
             "LANG": "C.UTF-8",
@@ -57,7 +59,7 @@ class Sage:
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
         options = {"cwd": self.cwd, "encoding": "utf-8", **options}
-        argv = [BIN / program, *map(str, args)]
+        argv = [self.programs / program, *map(str, args)]
         done = subprocess.run(argv, env=self.env | (env or {}), capture_output=True, **options)
         assert "Traceback" not in str(done.stderr), done.stderr
         assert code in (None, done.returncode), f"{done.returncode}: {done.stdout}{done.stderr}"
@@ -66,7 +68,7 @@ class Sage:
     def popen(self, *args, program="sage", env=None, **options):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         options = {"cwd": self.cwd, "encoding": "utf-8", **pipes, **options}
-        argv = [BIN / program, *map(str, args)]
+        argv = [self.programs / program, *map(str, args)]
         return subprocess.Popen(argv, env=self.env | (env or {}), **options)
 
     def __call__(self, command, *args, **options):
@@ -125,10 +127,10 @@ class Sage:
 
 
 @contextmanager
-def scratch():
+def scratch(programs=BIN):
     """A `Sage` where there is no fixture. Its logs go with any failure, as its folder will not."""
     with TemporaryDirectory() as root:
-        sage = Sage(root)
+        sage = Sage(root, programs)
         try:
             yield sage
         except Exception as error:
