@@ -82,6 +82,7 @@ class _Turn:
         functions: dict[str, Callable[..., Any]] = {
             "emit": self._emit,
             "ask": lambda request: self._channel.ask(Request(**request)),
+            "request": self._request,
             "call": self._call,
             "next_steer": self._next_steer,
             "heard": self._unheard.remove,
@@ -91,6 +92,9 @@ class _Turn:
                 group.start_soon(self._seat.keep_sending)
                 group.start_soon(self._follow_tools)
                 await self._peer.serve(self._seat.receive, functions)
+
+    async def _request(self, request: Json) -> Json:
+        return vars(await self._channel.request(Request(**request)))
 
     async def _send_files(self) -> None:
         origin = self._origin

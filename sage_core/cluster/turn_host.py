@@ -20,7 +20,7 @@ from sage_core.cluster.sync import mirror
 from sage_core.execution import local, registry, relay
 from sage_core.process import children, reaper, scratch
 from sage_core.protocol.events import Event
-from sage_core.runtime import Request
+from sage_core.runtime import Answer, Request
 from sage_core.store.home import Home
 from sage_core.store.settings import Settings
 
@@ -73,8 +73,10 @@ class Host:
         self._peer.tell("emit", event)
 
     async def ask(self, request: Request) -> bool:
-        paths = [self._at_origin(path) for path in request.paths]
-        return bool(await self._peer.call("ask", vars(request) | {"paths": paths}))
+        return bool(await self._peer.call("ask", self._for_origin(request)))
+
+    async def request(self, request: Request) -> Answer:
+        return Answer(**await self._peer.call("request", self._for_origin(request)))
 
     async def call(self, verb: str, arguments: Json) -> Json:
         if isinstance(workdir := arguments.get("workdir"), str):
@@ -121,6 +123,9 @@ class Host:
     async def _git(self, method: Callable[..., Any], *arguments: object) -> Any:
         async with self._using_git:
             return await anyio.to_thread.run_sync(method, self._mirror, *arguments)
+
+    def _for_origin(self, request: Request) -> Json:
+        return vars(request) | {"paths": [self._at_origin(path) for path in request.paths]}
 
     def _at_origin(self, path: str) -> str:
         """The same file on the user's machine, or `//WORKER/PATH` for one that is only here."""

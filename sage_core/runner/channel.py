@@ -10,7 +10,7 @@ from sage_core.api.caller import Caller
 from sage_core.base.json import Json
 from sage_core.protocol.events import Event, event
 from sage_core.runner.recorder import Recorder
-from sage_core.runtime import Request
+from sage_core.runtime import Answer, Request
 from sage_core.store import requests, spend, wakeups
 from sage_core.store.settings import Settings
 from sage_core.store.task import Task
@@ -62,6 +62,9 @@ class EngineChannel:
                     opened = requests.answer(folder, opened["id"], "expired", "timeout") or opened
                     self.emit(event("approval", **opened))
         return bool(opened["answer"] == "allowed")
+
+    async def request(self, request: Request) -> Answer:
+        return Answer("allowed" if await self.ask(request) else "denied")
 
     async def call(self, verb: str, arguments: Json) -> Json:
         from sage_core.api import dispatch

@@ -23,14 +23,19 @@ from sage_core.base.errors import ResumeLost, SageError, Unavailable
 from sage_core.base.json import Json
 from sage_core.process.spawner import Child
 from sage_core.protocol import events
+from sage_core.protocol.diffs import unified_diff
 from sage_core.protocol.events import Event
+from sage_core.protocol.requests import Question
 from sage_core.protocol.sessions import Capabilities, SlashCommand
 from sage_core.runtime.agent import Agent, McpServer
+from sage_core.runtime.messages import Messages
+from sage_core.runtime.requests import Answer, Request
 from sage_core.runtime.session import Conversation, Session
-from sage_core.runtime.turn import Channel, Image, Request, Turn
+from sage_core.runtime.turn import Channel, Image, Turn
 
 __all__ = [
     "Agent",
+    "Answer",
     "Capabilities",
     "Channel",
     "Child",
@@ -39,6 +44,8 @@ __all__ = [
     "Image",
     "Json",
     "McpServer",
+    "Messages",
+    "Question",
     "Request",
     "ResumeLost",
     "SageError",
@@ -47,4 +54,5 @@ __all__ = [
     "Turn",
     "Unavailable",
     "events",
+    "unified_diff",
 ]

@@ -5,24 +5,13 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Protocol
 
 from sage_core.base.json import Json
 from sage_core.process.spawner import Child
 from sage_core.protocol.events import Event
 from sage_core.runtime.agent import Agent, McpServer, filtered, spawner
-
-
-@dataclass(frozen=True)
-class Request:
-    """Something that the model wants to do. The engine applies the agent's level and rules."""
-
-    tool: str
-    command: str
-    """The shell command, or for another kind a line that tells a person what is asked."""
-    kind: Literal["command", "edit", "read", "other"] = "command"
-    paths: Sequence[str] = ()
-    """The files that an edit or a read touches."""
+from sage_core.runtime.requests import Answer, Request
 
 
 @dataclass(frozen=True)
@@ -41,6 +30,7 @@ class Channel(Protocol):
 
     def emit(self, event: Event) -> None: ...
     async def ask(self, request: Request) -> bool: ...
+    async def request(self, request: Request) -> Answer: ...
     async def call(self, verb: str, arguments: Json) -> Json: ...
     async def next_steer(self) -> str: ...
 
@@ -74,8 +64,15 @@ class Turn:
         """Add an event to the history."""
         self.channel.emit(event)
 
+    async def request(self, request: Request) -> Answer:
+        """Ask, and wait if someone has to answer. To withdraw the request, cancel the call.
+
+        If it is not allowed, give the model the answer's `refusal`.
+        """
+        return await self.channel.request(request)
+
     async def ask(self, request: Request) -> bool:
-        """Whether the model may go ahead. This waits if someone has to approve."""
+        """As `request`, for a vendor that hears only yes or no: a reason comes as a steer."""
         return await self.channel.ask(request)
 
     async def call(self, verb: str, arguments: Json) -> Json:

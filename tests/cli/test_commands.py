@@ -50,7 +50,7 @@ def test_run_streams_then_lists_the_changed_files_and_can_continue(sage):
     first = sage.run("run", "-r", "puppet", WRITE)
     assert first.stdout == "wrote it\n"
     assert "puppet, with edit permissions" in first.stderr
-    assert "→ write_file made.txt\n" in first.stderr
+    assert "→ Write made.txt\n" in first.stderr
     assert first.stderr.endswith("changed files:\n  at-go\n  made.txt\n")
     again = sage("run", "--continue", "#!\nsay(turn.context[-1]['content'])")
     assert (again["output"], again["files"]) == ("wrote it", [])
@@ -68,12 +68,12 @@ def test_ctrl_c_cancels_a_run_but_only_detaches_an_attach(sage):
     until((sage.cwd / "at-go").exists)
     for command in (["attach", "w"], ["attach"], ["peek", "w", "-f"]):
         attach = sage.popen(*command)
-        assert "→ write_file made.txt\n" in iter(attach.stdout.readline, "")
+        assert "→ Write made.txt\n" in iter(attach.stdout.readline, "")
         attach.send_signal(signal.SIGINT)
         attach.communicate()
         assert attach.returncode == 0
     peek = sage.run("peek", "w")
-    assert "→ write_file made.txt" in peek.stdout
+    assert "→ Write made.txt" in peek.stdout
     assert "  made.txt" in peek.stderr
     assert sage.agent("w")["state"] == "running"
 

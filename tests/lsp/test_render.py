@@ -40,7 +40,7 @@ def test_a_conversation_as_markdown():
         ]
     ) == (
         "## Fix it\n\n> Please\n\n> a.py:1\n\n> Hm.\n> Yes.\n\nLooking.\n\n"
-        "- **Bash** `` cat `x` a.py /b/work/c ``\n  ✗ `no a.py here`\n\n"
+        "- **Run** `` cat `x` a.py /b/work/c ``\n  ✗ `no a.py here`\n\n"
         "One.\n\nTwo.\n\n✗ failed: no luck\n"
     )
 
@@ -78,18 +78,56 @@ def test_markdown_is_the_same_however_the_text_is_batched(lines):
     assert markdown(*one_by_one, [DONE]) == markdown([events.token(text), DONE])
 
 
-KINDS = ["message", "steer", "token", "tool_call", "tool_result", "approval", "task", "verify"]
+KINDS = [
+    "message",
+    "steer",
+    "token",
+    "tool_call",
+    "tool_result",
+    "approval",
+    "task",
+    "verify",
+    "todo",
+    "notice",
+]
 FIELDS = st.sampled_from(
-    ["text", "id", "name", "arguments", "command", "answer", "status", "error"]
+    [
+        "text",
+        "id",
+        "name",
+        "arguments",
+        "command",
+        "answer",
+        "status",
+        "error",
+        "kind",
+        "title",
+        "diff",
+        "entries",
+        "questions",
+        "options",
+        "plan",
+        "reason",
+        "answers",
+        "warning",
+        "cwd",
+        "old",
+        "new",
+        "content",
+    ]
 )
-VALUES = st.none() | st.integers() | st.text("a`\n\x1b\x07[") | st.lists(st.just("\x1b"))
+VALUES = st.recursive(
+    st.none() | st.integers() | st.text("a`\n\x1b\x07[") | st.sampled_from(["edit", "question"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(FIELDS, inner, max_size=3),
+    max_leaves=4,
+)
 
 
 @given(st.lists(st.tuples(st.sampled_from(KINDS), st.dictionaries(FIELDS, VALUES))))
 def test_no_payload_breaks_a_view_or_reaches_a_terminal(history):
     history = [events.event(kind, **payload) for kind, payload in history]
     shown = markdown(history) + "".join(map(render.Transcript().feed, history))
-    shown += "".join("".join(each) for each in render.pieces(history))
+    shown += "".join("".join(each[:-1]) for each in render.pieces(history))
     assert shown == printable(shown)
 
 

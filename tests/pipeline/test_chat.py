@@ -88,7 +88,7 @@ def test_tools_are_for_the_request_that_asks_for_them(sage, model):
     model.script(Call("print_file", {"path": "note"}), "Buy milk.", "Welcome.")
     done = sage.run(program="ll-agent", input="/tools What do I need?\nThanks\n")
     assert done.stdout == "Buy milk.\nWelcome.\n"
-    assert "print_file note" in done.stderr
+    assert "Read note" in done.stderr
     assert [bool(each.tools) for each in model.requests] == [True, True, False]
     assert contents(model)[0] == "What do I need?"
     assert "milk" in model.requests[1].news

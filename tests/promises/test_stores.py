@@ -37,7 +37,7 @@ def test_format_1(sage):
         >= {"parent": "lead", "state": "stopped", "steering": "standing"}.items()
     )
     assert sage("usage")["total"].items() >= {"input_tokens": 10, "known_cost": 0.25}.items()
-    assert "→ shell make" in sage.run("peek", "lead").stdout
+    assert "→ Run make" in sage.run("peek", "lead").stdout
     assert sage.send("echo", "keyed", "--key", "k") == tasks[2]["id"]
     assert "cli → echo" in sage.run("trace").stdout
 

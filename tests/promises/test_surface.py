@@ -45,6 +45,8 @@ def surface(sage):
         runtime.Agent,
         runtime.Turn,
         runtime.Request,
+        runtime.Answer,
+        runtime.Messages,
         runtime.McpServer,
         runtime.Conversation,
         runtime.Image,
@@ -56,7 +58,18 @@ def surface(sage):
         yield from (f"python {name}.{field.name}" for field in fields if field.name[0] != "_")
         for member, function in inspect.getmembers(owner, inspect.isfunction):
             if member[0] != "_" and function.__module__.startswith("sage_core"):
-                yield f"python {name}.{member}({', '.join(inspect.signature(function).parameters)})"
+                yield from (f"python {name}.{member}({each})" for each in ways_to_call(function))
+
+
+def ways_to_call(function):
+    """Its parameters, and the same without its optional keywords, so that it can gain some."""
+    parameters = list(inspect.signature(function).parameters.values())
+    yield ", ".join(each.name for each in parameters)
+    yield ", ".join(
+        each.name
+        for each in parameters
+        if each.kind != each.KEYWORD_ONLY or each.default is each.empty
+    )
 
 
 def test_the_public_surface_is_as_promised(sage):

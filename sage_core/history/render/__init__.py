@@ -1,0 +1,22 @@
+"""Events as text for people. Every door shows a history through this package."""
+
+from sage_core.history.render.events import Piece, piece, pieces
+from sage_core.history.render.markdown import Markdown
+from sage_core.history.render.requests import asked, outcome, visible
+from sage_core.history.render.terminal import Transcript, paint, paint_diff, request_details
+from sage_core.history.render.tools import call_summary
+
+__all__ = [
+    "Markdown",
+    "Piece",
+    "Transcript",
+    "asked",
+    "call_summary",
+    "outcome",
+    "paint",
+    "paint_diff",
+    "piece",
+    "pieces",
+    "request_details",
+    "visible",
+]

@@ -1,0 +1,53 @@
+"""What a runtime asks on its model's behalf, and what it gets back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sage_core.protocol.requests import Kind, Question, Verdict
+
+
+@dataclass(frozen=True)
+class Request:
+    """Something that the model wants to do or know. The engine applies the level and rules."""
+
+    tool: str
+    command: str = ""
+    """The shell command, or for another kind a line that tells a person what is asked.
+
+    A question or a plan needs none.
+    """
+    kind: Kind = "command"
+    paths: Sequence[str] = ()
+    """The files that an edit or a read touches."""
+    diff: str = ""
+    """What an edit would change, from `unified_diff`."""
+    questions: Sequence[Question] = ()
+    plan: str = ""
+    warning: str = ""
+    """What whoever answers should know, such as why the vendor's program stopped here."""
+    needs_person: bool = False
+    """No level, rule or agent can allow it."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    verdict: Verdict
+    reason: str = ""
+    """Why it was not allowed, in the words of whoever refused."""
+    answers: Sequence[str] = ()
+    """If a question was allowed, one for each of its `questions`."""
+
+    @property
+    def allowed(self) -> bool:
+        return self.verdict == "allowed"
+
+    @property
+    def refusal(self) -> str:
+        """What to tell the model when it was not allowed."""
+        if self.verdict == "expired":
+            return (
+                "Nobody answered in time, which is not a refusal. Do what you can without this, "
+                "and say what is still needed."
+            )
+        why = f" The reason: {self.reason}" if self.reason else ""
+        return f"The user has not permitted this.{why}"
