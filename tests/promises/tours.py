@@ -78,7 +78,7 @@ def every_verb(sage, project, call, while_asking=lambda: None):
     call("stop", agent="w")
     call("remove", agent="twin", force=True)
     call("doctor")
-    call("trace", agent="twin", limit=1)
+    call("trace", agent="w", limit=1)
     call("clean")
 
 
