@@ -16,7 +16,8 @@ from sage_core.base.text import printable
 from sage_core.history import log
 from sage_core.history.render import Transcript, asked
 from sage_core.protocol.events import Event
-from sage_core.store.task import FINAL, Task
+from sage_core.protocol.tasks import FINAL
+from sage_core.store.task import Task
 
 _FOR_THE_TASK = ("text", "verify", "retries", "after", "timeout", "key", "attachments")
 _ANSWERS = {"y": {}, "a": {"always": True}, "n": {"allow": False}}

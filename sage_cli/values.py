@@ -6,7 +6,7 @@ import sys
 
 from sage_core.base.errors import SageError, UsageError
 from sage_core.base.text import decode
-from sage_core.store import inbox
+from sage_core.store import drops
 from sage_core.store.home import Home
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -28,7 +28,7 @@ def text(typed: str, home: Home) -> str:
             "or pipe in a text that starts with @ and give - for it"
         ) from None
     if len(data) > most:
-        inbox.check_size(len(data), limit)
+        drops.check_size(len(data), limit)
     return decode(data)
 
 

@@ -12,7 +12,6 @@ from sage_core.base.json import Json
 from sage_core.history import jsonl, log, render
 from sage_core.protocol import permissions
 from sage_core.store.home import AgentDir
-from sage_core.store.task import FINAL, Task
 from sage_lsp.window import Window
 
 _PAUSE = 0.1
@@ -34,7 +33,6 @@ class Board:
         self._touched = anyio.Event()
         self._changed = anyio.Event()
         self._looking = anyio.Lock()
-        self._ended: dict[str, tuple[object, Json | None]] = {}
 
     def touch(self, names: Iterable[str]) -> None:
         self._stale.update(names)
@@ -91,22 +89,13 @@ class Board:
                 del agent["silent"]
                 agent["requests"] = list(map(_to_put, agent["requests"]))
                 agent["activity"] = agent["task"] and _activity(folder, agent)
-                agents[folder.name] = agent | {"last": self._last(folder, agent["task"])}
+                agents[folder.name] = agent
         if any(each["parent"] and each["parent"] not in agents for each in agents.values()):
             for name in agents.keys() - names:  # orphans pass to their grandparent without a ring
                 agents[name] = agents[name] | {"parent": AgentDir(caller.home, name).parent()}
         return {
             name: agents[name] for name in sorted(agents, key=lambda n: [*_line(agents, n)][::-1])
         }
-
-    def _last(self, folder: AgentDir, running: str | None) -> Json | None:
-        """The task that ended last. The results are listed only when they have changed."""
-        with suppress(SageError, OSError):
-            stamp = (folder / "results").stat().st_mtime_ns, running
-            if self._ended.get(folder.name, (0,))[0] != stamp:
-                self._ended[folder.name] = stamp, _ended_last(folder)
-            return self._ended[folder.name][1]
-        return None
 
 
 def _line(agents: dict[str, Json], name: str) -> Iterator[str]:
@@ -115,14 +104,6 @@ def _line(agents: dict[str, Json], name: str) -> Iterator[str]:
         yield name
         if (name := agents[name]["parent"]) not in agents:
             return
-
-
-def _ended_last(folder: AgentDir) -> Json | None:
-    if not (task := Task.ended_last(folder)):
-        return None
-    view = views.task(task, brief=True)
-    last = {key: view[key] for key in ("id", "status", "error")}
-    return last | {"finished_at": view["finished_at"] or 0} if view["status"] in FINAL else None
 
 
 def _to_put(request: Json) -> Json:

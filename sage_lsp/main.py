@@ -23,7 +23,7 @@ def main() -> None:
     if sys.stdin.isatty():
         parser.error("this is for an editor to start; in a terminal, use `sage`")
     try:
-        caller = Caller.of_process()
+        caller = Caller.of_process(door="lsp")
     except (SageError, OSError) as error:
         sys.exit(f"sage-lsp: {explain(error)}")
 

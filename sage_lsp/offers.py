@@ -13,8 +13,9 @@ from sage_core.api import views
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.base.text import clipped, preview, printable
+from sage_core.protocol.tasks import FINAL
 from sage_core.store import idempotency
-from sage_core.store.task import FINAL, Task
+from sage_core.store.task import Task
 from sage_lsp import notices
 from sage_lsp.board import Board
 from sage_lsp.source import Comment, Source

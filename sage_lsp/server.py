@@ -33,7 +33,7 @@ def create(caller: Caller, version: str) -> LanguageServer:
             await board.refresh()
             async with anyio.create_task_group() as group:
                 group.start_soon(_listen, news, feeds, board)
-                group.start_soon(supervisor.reconcile_forever, caller.home)
+                group.start_soon(supervisor.reconcile_forever, caller.home, caller.may_wake)
                 group.start_soon(board.keep_current)
                 group.start_soon(offers.keep_lenses_current)
                 if window.wants("progress"):

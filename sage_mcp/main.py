@@ -15,7 +15,7 @@ def main() -> None:
     options = _parser().parse_args()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # or Ctrl-C would wait for a line on stdin
     try:
-        _serve(Caller.of_process(cap=options.max_permissions, model=True), options.http)
+        _serve(Caller.of_process(cap=options.max_permissions, model=True, door="mcp"), options.http)
     except (SageError, OSError) as error:
         sys.exit(f"sage-mcp: {explain(error)}")
 

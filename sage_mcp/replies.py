@@ -10,8 +10,9 @@ from sage_core.base.json import Json
 from sage_core.base.text import preview
 from sage_core.history import render
 from sage_core.protocol.events import Event
+from sage_core.protocol.tasks import FINAL
 from sage_core.store.home import AgentDir, Home
-from sage_core.store.task import FINAL, Task
+from sage_core.store.task import Task
 from sage_mcp.tools import TOOLS
 from sage_mcp.wording import for_model
 

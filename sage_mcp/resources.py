@@ -9,8 +9,9 @@ from sage_core.api.dispatch import call_async
 from sage_core.base.errors import SageError
 from sage_core.base.text import clipped
 from sage_core.history.render import Transcript
+from sage_core.protocol.tasks import FINAL
 from sage_core.store.home import AgentDir
-from sage_core.store.task import FINAL, Task
+from sage_core.store.task import Task
 from sage_mcp.wording import for_model
 
 ROOM = 64_000

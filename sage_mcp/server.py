@@ -29,7 +29,7 @@ def build(caller: Caller) -> Server[Person]:
     async def lifespan(_: object) -> AsyncIterator[Person]:
         async with anyio.create_task_group() as background:
             if not caller.agent:  # a runner must not inherit the environment of a vendor's CLI
-                background.start_soon(supervisor.reconcile_forever, caller.home)
+                background.start_soon(supervisor.reconcile_forever, caller.home, caller.may_wake)
             yield Person(caller, background)
             background.cancel_scope.cancel()
 

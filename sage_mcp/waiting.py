@@ -7,8 +7,8 @@ from sage_core.api.dispatch import call_async
 from sage_core.base.json import Json
 from sage_core.base.text import preview
 from sage_core.history import log
+from sage_core.protocol.tasks import FINAL
 from sage_core.store.home import AgentDir
-from sage_core.store.task import FINAL
 from sage_mcp import replies
 from sage_mcp.client import Client
 from sage_mcp.person import Person

@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from typing import cast
 
 from sage_cli import show, values
 from sage_cli.command import Invocation, command, flag
@@ -10,10 +11,15 @@ from sage_core.base import files
 from sage_core.base.errors import UsageError
 from sage_core.base.json import Json
 from sage_core.base.text import printable
+from sage_core.protocol.tasks import (
+    FINAL,
+    Message,
+    text_of,
+)
 from sage_core.store import inbox as queue
 from sage_core.store.home import PERSON, AgentDir
 from sage_core.store.supervisor import STOPPED
-from sage_core.store.task import FINAL, Task
+from sage_core.store.task import Task
 
 
 @command(
@@ -176,7 +182,7 @@ def inbox(cli: Invocation) -> None:
         return
     for message in messages:
         sent = time.strftime("%F %T", time.localtime(message.get("ts", 0)))
-        print(printable(f"{sent} from {message.get('from')}\n{queue.text_of(message)}\n"))
+        print(printable(f"{sent} from {message.get('from')}\n{text_of(cast(Message, message))}\n"))
     if not messages:
         show.note("no messages")
 

@@ -80,7 +80,7 @@ def trace(cli: Invocation) -> None:
     """
     if cli.options.clear:
         cli.caller.check_person("trace --clear")
-        trace_log.forget(cli.caller.home, before=float("inf"))
+        trace_log.forget(cli.caller.home, lambda _: True)
     answer = cli.call_verb(limit=cli.options.limit or (500 if cli.options.tree else None))
     if cli.printed_json(answer) or cli.options.clear:
         return
@@ -111,6 +111,8 @@ def usage(cli: Invocation) -> None:
 
     branches = show.tree(answer["agents"], "name", "parent")
     rows = [row(lead + each["name"], each["own"], each["subtree"]) for lead, each in branches]
+    if any(answer["removed"][key] for key in ("input_tokens", "output_tokens", "known_cost")):
+        rows.append(row("(removed)", answer["removed"], answer["removed"]))
     total = row("total", answer["total"], answer["total"])
     show.table(("AGENT", "IN", "OUT", "COST", "WITH DESCENDANTS"), [*rows, total])
 

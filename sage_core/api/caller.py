@@ -22,6 +22,7 @@ class Caller:
         cap: Level = "full",
         projects: Sequence[str] | None = None,
         model: bool = False,
+        door: str = "cli",
     ) -> None:
         self.home = home
         self.folder = folder
@@ -32,6 +33,8 @@ class Caller:
         self.projects = projects
         """If given, only the agents of these projects, and those with none, can be reached."""
         self.model = model or agent is not None
+        self.door = door
+        """The program that the call came through, which its tasks record."""
         self.relay: Path | None = None
         """Where the turn that this process belongs to takes its calls."""
         self.told: set[str] = set()
@@ -39,7 +42,7 @@ class Caller:
         self.created: set[str] = set()
 
     @classmethod
-    def of_process(cls, *, cap: Level = "full", model: bool = False) -> "Caller":
+    def of_process(cls, *, cap: Level = "full", model: bool = False, door: str = "cli") -> "Caller":
         """The agent whose turn started this process, or else the person who did."""
         home, name = Home.open(), os.environ.get("SAGE_AGENT_NAME", "")
         try:
@@ -48,7 +51,7 @@ class Caller:
             folder = Path("/a folder that was deleted")
         relayed = re.fullmatch(NAME, name) and home.relay(name).is_symlink()
         agent = name if relayed or home.find(name) else None
-        caller = cls(home, folder, agent=agent, cap=cap, model=model)
+        caller = cls(home, folder, agent=agent, cap=cap, model=model, door=door)
         caller.relay = home.relay(name) if relayed else None
         return caller
 
@@ -71,6 +74,20 @@ class Caller:
     def sees(self, project: str | None) -> bool:
         return self.projects is None or not project or project in self.projects
 
+    def may_wake(self, folder: AgentDir) -> bool:
+        """Whether just looking at an agent may start its runner, in this process's environment.
+
+        A server or an agent has the keys of one project, and must not lend them to another.
+        """
+        project = folder.setting("project")
+        if not project or folder.name in self.created:
+            return True
+        if self.projects is not None:
+            return project in self.projects
+        if self.own:
+            return project == self.own.setting("project") or self.governs(folder)
+        return not self.model or self.folder.is_relative_to(project)
+
     def visible(self, root: str | None) -> list[AgentDir]:
         """The agents that it can reach: all, or those of one subtree."""
         folders = self.home.subtree(root)
@@ -83,15 +100,20 @@ class Caller:
 
     def check_person(self, command: str) -> None:
         if self.model:
-            raise SageError(f"only a person may do that; ask one to run `sage {command}`")
+            raise SageError(
+                "only a person may do that",
+                code="forbidden",
+                hint=f"ask one to run `sage {command}`",
+            )
 
     def check_sees(self, folder: AgentDir) -> None:
         if self.projects is not None:
             project = folder.setting("project")
             if not self.sees(project):
                 raise SageError(
-                    f"{folder.name} belongs to another project, {project}; "
-                    "use it from there, or create an agent with another name"
+                    f"{folder.name} belongs to another project, {project}",
+                    code="forbidden",
+                    hint="use it from there, or create an agent with another name",
                 )
 
     def check_grants(self, rights: Rights, what: str) -> None:
@@ -100,7 +122,9 @@ class Caller:
             way = "ask a person" if self.agent else "start sage-mcp with a higher --max-permissions"
             raise SageError(
                 f"{what} needs the permissions {rights.level!r}{rules}, and you have only "
-                f"{self.rights().level!r}; do with less, or {way}"
+                f"{self.rights().level!r}",
+                code="forbidden",
+                hint=f"do with less, or {way}",
             )
 
     def check_commands(self, folder: AgentDir) -> None:

@@ -2,19 +2,19 @@
 
 import importlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
-from sage_core.api import verbs
+from sage_core.api import references, verbs
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, Target, Verb
 from sage_core.base import files
 from sage_core.base.errors import Call, SageError, UsageError, as_sage_error, suggest
-from sage_core.base.json import Json
+from sage_core.base.json import TOO_DEEP, Json, is_deep
 from sage_core.base.text import wellformed
 from sage_core.protocol import validate
 from sage_core.store.home import AgentDir, Home
-from sage_core.store.task import Task
 
 
 @cache
@@ -40,10 +40,8 @@ def call(caller: Caller, name: str, arguments: Json) -> Json:
         import anyio
 
         return anyio.run(call_async, caller, name, arguments)
-    try:
+    with _explained(caller.home, arguments):
         return dict(verb.function(caller, **admitted(caller, verb, arguments)))
-    except OSError as error:
-        raise as_sage_error(error) from error
 
 
 async def call_async(caller: Caller, name: str, arguments: Json) -> Json:
@@ -60,10 +58,8 @@ async def call_async(caller: Caller, name: str, arguments: Json) -> Json:
     if not verb.is_async:
         blocking = partial(call, caller, name, arguments)
         return await anyio.to_thread.run_sync(blocking, abandon_on_cancel=True)
-    try:
+    with _explained(caller.home, arguments):
         return dict(await verb.function(caller, **admitted(caller, verb, arguments)))
-    except (OSError, ExceptionGroup) as error:
-        raise as_sage_error(error) from error
 
 
 def admitted(caller: Caller, verb: Verb[Any], arguments: Json) -> Json:
@@ -72,47 +68,59 @@ def admitted(caller: Caller, verb: Verb[Any], arguments: Json) -> Json:
     given = {key: value for key, value in arguments.items() if value is not None}
     for key in given.keys() - known.keys():
         hint = suggest(key, list(known))
-        raise UsageError(f"{verb.name} has no argument {key!r}{hint}; it takes {', '.join(known)}")
+        raise UsageError(
+            f"{verb.name} has no argument {key!r}{hint}", hint=f"it takes {', '.join(known)}"
+        )
     for each in verb.arguments:
         if each.required and each.name not in given:
             raise UsageError(f"{verb.name} needs the argument {each.name}: {each.help}")
     if wrong := validate.first_invalid(given, known):
         raise UsageError(f"the argument {wrong[0]} of {verb.name} must be {wrong[1]}")
-    _authorise(caller, verb, given)
+    if is_deep(given):
+        raise UsageError(f"an argument of {verb.name} is {TOO_DEEP}", hint="flatten it")
+    if Right.PERSON in verb.needs:
+        caller.check_person(verb.name)
+    for kind in verb.targets:
+        if isinstance(named := given.get(kind), list):
+            given[kind] = [_authorised(caller, verb, kind, each) for each in named]
+        elif named is not None:
+            given[kind] = _authorised(caller, verb, kind, named)
     return {key: wellformed(v) if isinstance(v, str) else v for key, v in given.items()}
 
 
-def _authorise(caller: Caller, verb: Verb[Any], arguments: Json) -> None:
-    if Right.PERSON in verb.needs:
-        caller.check_person(verb.name)
-    for target in _targets(caller.home, verb, arguments):
-        caller.check_sees(target)
-        if Right.GOVERN in verb.needs and not caller.governs(target):
-            raise SageError(
-                f"{caller.agent} may {verb.name} only its own descendants, "
-                f"and {target.name} is not one",
-                code="forbidden",
-                hint=["use ", Call("send"), " to ask it instead"],
-            )
-        if Right.COMMAND in verb.needs:
-            caller.check_commands(target)
+def _authorised(caller: Caller, verb: Verb[Any], kind: Target, given: str) -> str:
+    """The full name or id of a target, if the caller may use this verb on it."""
+    if verb.name == "send" and caller.home.is_person(given):
+        return given
+    folder, name = _resolved(caller.home, kind, given)
+    caller.check_sees(folder)
+    if Right.GOVERN in verb.needs and not caller.governs(folder):
+        raise SageError(
+            f"{caller.agent} may {verb.name} only its own descendants, "
+            f"and {folder.name} is not one",
+            code="forbidden",
+            hint=["use ", Call("send"), " to ask it instead"],
+        )
+    if Right.COMMAND in verb.needs:
+        caller.check_commands(folder)
+    return name
 
 
-def _targets(home: Home, verb: Verb[Any], arguments: Json) -> Iterator[AgentDir]:
-    """The agents that a call is about."""
-    for kind in verb.targets:
-        given = arguments.get(kind, [])
-        for name in [given] if isinstance(given, str) else given:
-            if verb.name == "send" and home.is_person(name):
-                continue
-            yield _owner(home, kind, name)
-
-
-def _owner(home: Home, kind: Target, name: str) -> AgentDir:
+def _resolved(home: Home, kind: Target, given: str) -> tuple[AgentDir, str]:
     if kind in ("agent", "agents"):
-        return home.folder(name)
+        return home.folder(given), given
     if kind in ("task", "tasks"):
-        return Task.named(home, name).folder
-    from sage_core.store import requests
+        task = references.task(home, given)
+        return task.folder, task.id
+    return references.request(home, given)
 
-    return requests.owner(home, name)
+
+@contextmanager
+def _explained(home: Home, arguments: Json) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ExceptionGroup) as error:
+        agent = arguments.get("agent")
+        if isinstance(agent, str) and not (home.find(agent) or home.is_person(agent)):
+            raise SageError(f"{agent} was removed meanwhile", code="not_found") from error
+        raise as_sage_error(error) from error

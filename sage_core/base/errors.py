@@ -57,7 +57,7 @@ def as_command(part: Call | Option) -> str:
     """The wording for a shell. It is also that of logs and stored results."""
     if isinstance(part, Option):
         return f"--{part.name.replace('_', '-')}"
-    words = ["sage", part.verb]
+    words = ["sage", "rm" if part.verb == "remove" else part.verb]
     for name, value in part.arguments.items():
         if name not in _UNFLAGGED:
             words.append(as_command(Option(name)))

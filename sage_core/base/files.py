@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sage_core.base.errors import SageError
-from sage_core.base.json import Json
+from sage_core.base.json import Json, loads
 from sage_core.base.text import decode
 
 
@@ -33,6 +33,14 @@ def write(
         if isinstance(error, OSError):
             error.filename = str(path)
         raise
+
+
+def rewrite(path: Path, data: str | Iterable[bytes]) -> None:
+    """Replace a file that a person may keep: a link to it stays a link, and its mode stays."""
+    target, mode = path.resolve(), 0o666
+    with suppress(FileNotFoundError):
+        mode = target.stat().st_mode
+    write(target, data, sync=True, mode=mode)
 
 
 def write_json(path: Path, value: object, *, sync: bool = False) -> None:
@@ -61,11 +69,11 @@ def read_text(path: Path | str) -> str:
 def read_json(path: Path | str) -> Json:
     """A file's JSON object. One that is missing or empty gives an empty object."""
     try:
-        value = json.loads(read_text(path).strip() or "{}")
-    except (ValueError, RecursionError) as error:
-        raise SageError(f"{path} is not valid JSON ({error}); mend it or delete it") from None
+        value = loads(read_text(path).strip() or "{}")
+    except ValueError as error:
+        raise _damaged(f"{path} is not valid JSON ({error})") from None
     if not isinstance(value, dict):
-        raise SageError(f"{path} must hold a JSON object; mend it or delete it")
+        raise _damaged(f"{path} must hold a JSON object")
     return value
 
 
@@ -97,3 +105,7 @@ def append_lines(descriptor: int, data: bytes) -> None:
     except OSError:
         os.ftruncate(descriptor, size)
         raise
+
+
+def _damaged(problem: str) -> SageError:
+    return SageError(problem, code="damaged", hint="mend it or delete it")

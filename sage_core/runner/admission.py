@@ -6,16 +6,22 @@ from contextlib import ExitStack
 from sage_core.api import views
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
-from sage_core.store import spend, supervisor, waits, wakeups
+from sage_core.protocol.tasks import (
+    FINAL,
+)
+from sage_core.store import supervisor, waits, wakeups
 from sage_core.store.home import AgentDir
-from sage_core.store.task import FINAL, Task
+from sage_core.store.task import Task
+from sage_core.store.transaction import Transaction, transaction
 
 
 class Overtaken(Exception):
     """The task is no longer next: it was cancelled, or its agent was stopped."""
 
 
-async def await_earlier(task: Task, after: list[str], is_next: Callable[[], bool]) -> list[Json]:
+async def await_earlier(
+    task: Task, after: list[str], is_next: Callable[[Transaction], bool]
+) -> list[Json]:
     """The tasks that this one comes after, once all are done. If one is not, this one fails."""
     if not after:
         return []
@@ -31,16 +37,11 @@ async def await_earlier(task: Task, after: list[str], is_next: Callable[[], bool
 
 
 async def await_slot(
-    folder: AgentDir, limit: int, held: ExitStack, is_next: Callable[[], bool]
+    folder: AgentDir, limit: int, held: ExitStack, is_next: Callable[[Transaction], bool]
 ) -> None:
     with wakeups.Listener(folder.home, "slots") as news:
         while not waits.take_slot(folder, limit, held):
             await _pause(folder, news, is_next)
-
-
-def check_budget(folder: AgentDir) -> None:
-    if spent := spend.overrun(folder):
-        raise SageError(spent[1])
 
 
 def _unfinished(tasks: list[Task]) -> list[Task]:
@@ -55,8 +56,10 @@ def _unfinished(tasks: list[Task]) -> list[Task]:
     return unfinished
 
 
-async def _pause(folder: AgentDir, news: wakeups.Listener, is_next: Callable[[], bool]) -> None:
+async def _pause(
+    folder: AgentDir, news: wakeups.Listener, is_next: Callable[[Transaction], bool]
+) -> None:
     await news.wait()
-    with folder.lock():
-        if not is_next():
+    with transaction(folder) as tx:
+        if not is_next(tx):
             raise Overtaken

@@ -3,17 +3,23 @@
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 import anyio
 
 from sage_core.api.caller import Caller
 from sage_core.base.json import Json
 from sage_core.protocol.events import Event, event
+from sage_core.protocol.tasks import (
+    TaskRecord,
+    Usage,
+)
 from sage_core.runner.recorder import Recorder
 from sage_core.runtime import Answer, Request
 from sage_core.store import requests, spend, wakeups
 from sage_core.store.settings import Settings
 from sage_core.store.task import Task
+from sage_core.store.transaction import transaction
 
 
 class EngineChannel:
@@ -27,17 +33,19 @@ class EngineChannel:
         self._patience = patience
         self._steers_seen = 0
         self._steered = anyio.Event()
-        self._caller = Caller(task.folder.home, Path(settings.workdir), agent=task.folder.name)
+        self._caller = Caller(
+            task.folder.home, Path(settings.workdir), agent=task.folder.name, door="agent"
+        )
 
     def emit(self, event: Event) -> None:
         self._recorder.add(event)
         if event["type"] == "usage":
-            self.charge(event["payload"])
+            self.charge(cast(Usage, event["payload"]))
             spend.enforce(self._folder)
 
-    def charge(self, usage: Json) -> None:
-        with self._folder.lock():
-            self._task.note(usage=spend.add(self._task.record().get("usage"), usage))
+    def charge(self, usage: Usage) -> None:
+        with transaction(self._folder) as tx:
+            spend.charge(tx, self._task, usage)
 
     async def ask(self, request: Request) -> bool:
         folder, workdir = self._folder, self._settings.workdir
@@ -47,10 +55,10 @@ class EngineChannel:
         if verdict:
             return True
         with wakeups.Listener(folder.home, "state", agents=[folder.name]) as news:
-            with folder.lock():
-                opened = requests.open_request(self._task, asked, self._patience)
+            with transaction(folder) as tx:
+                opened = requests.open_request(tx, self._task, asked, self._patience)
                 if verdict is False:
-                    requests.answer(folder, opened["id"], "denied", self._settings.permissions)
+                    requests.answer(tx, opened["id"], "denied", self._settings.permissions)
             try:
                 with anyio.move_on_after(self._patience):
                     if verdict is None:
@@ -58,8 +66,8 @@ class EngineChannel:
                     while not requests.read(folder, opened["id"]).get("answer"):
                         await news.wait()
             finally:
-                with suppress(OSError), folder.lock():
-                    opened = requests.answer(folder, opened["id"], "expired", "timeout") or opened
+                with suppress(OSError), transaction(folder) as tx:
+                    opened = requests.answer(tx, opened["id"], "expired", "timeout") or opened
                     self.emit(event("approval", **opened))
         return bool(opened["answer"] == "allowed")
 
@@ -80,7 +88,7 @@ class EngineChannel:
         self.emit(event("steer", "user", text=text))
         return text
 
-    def hear(self, record: Json) -> None:
+    def hear(self, record: TaskRecord) -> None:
         """Take up the steers that have been added to the task's record."""
         steers = record.get("steers", [])
         self.unread.extend(each["text"] for each in steers[self._steers_seen :])

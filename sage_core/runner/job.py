@@ -8,20 +8,26 @@ from typing import NamedTuple
 
 import anyio
 
-from sage_core.base.errors import Interrupted, SageError, cause, explain
+from sage_core.base.errors import Call, Interrupted, SageError, cause
 from sage_core.base.json import Json
 from sage_core.execution import environment, registry, verify
 from sage_core.process import reaper
 from sage_core.protocol import events
+from sage_core.protocol.tasks import (
+    Ending,
+    Message,
+    text_of,
+)
 from sage_core.runner import prompts
 from sage_core.runner.policy import Facts, next_step
 from sage_core.runner.turns import Turns
 from sage_core.runtime import Request
-from sage_core.store import inbox, lifecycle, stopping, trace, wakeups
+from sage_core.store import lifecycle, stopping, wakeups
 from sage_core.store.config import Config
 from sage_core.store.home import AgentDir
 from sage_core.store.settings import Settings
-from sage_core.store.task import Status, Task
+from sage_core.store.task import Task
+from sage_core.store.transaction import transaction
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +56,7 @@ class Job:
         config: Config,
         settings: Settings,
         runtime: registry.Runtime,
-        message: Json,
+        message: Message,
         earlier: list[Json],
     ) -> None:
         self._post = post
@@ -62,7 +68,7 @@ class Job:
         self._message = message
         self._turns = Turns(task, message, config, settings, mark, post.keeper)
         self._channel, self._recorder = self._turns.channel, self._turns.recorder
-        self._prompt = prompts.first(task.folder.home, inbox.text_of(message), earlier)
+        self._prompt = prompts.first(task.folder.home, text_of(message), earlier)
         self._deadline = anyio.current_time() + (message.get("timeout") or math.inf)
         self._repairs_left: int = message.get("retries") or 0
         self._verify_asks = bool(message.get("verify_asks"))
@@ -70,46 +76,48 @@ class Job:
     async def run(self) -> None:
         task, folder = self._task, self._folder
         logger.info(f"{task.id} from {self._message.get('from')}: {task.record().get('text')}")
-        self._announce("running", None)
+        self._announce(Ending("running"))
         while True:
-            status, error = await self._supervised()
+            end = await self._supervised()
             await self._turns.end_processes()
             if not self._post.is_ours():
                 return
             if task.record().get("halt") or anyio.current_time() >= self._deadline:
                 await anyio.to_thread.run_sync(stopping.cancel_delegated, task)
-            with folder.lock():
+            with transaction(folder) as tx:
                 self._channel.hear(task.record())
-                status, error = lifecycle.ending(task, status, error)
-                if status == "done" and self._is_steered():  # at the very last moment
+                end = lifecycle.ending(task, end)
+                if end.status == "done" and self._is_steered():  # at the very last moment
                     self._prompt = prompts.STEERED
                     continue
                 with suppress(OSError):
-                    self._announce(status, error)
+                    self._announce(end)
                     self._recorder.close()
-                lifecycle.conclude(task, status, self._recorder.answer.text, error)
-            logger.info(f"{task.id} {status}" + (f": {error}" if error else ""))
+                lifecycle.conclude(tx, task, end, self._recorder.answer.text)
+            logger.info(f"{task.id} {end.status}" + (f": {end.error}" if end.error else ""))
             return
 
-    async def _supervised(self) -> tuple[Status, str | None]:
-        outcome: tuple[Status, str | None] = "cancelled", None
+    async def _supervised(self) -> Ending:
+        outcome = Ending("cancelled", None, "cancelled")
         try:
             async with anyio.create_task_group() as group:
                 group.start_soon(self._recorder.keep_flushing)
                 group.start_soon(self._heed_orders, group.cancel_scope)
                 with anyio.CancelScope(deadline=self._deadline) as clock:
                     await self._work()
-                    outcome = "done", None
+                    outcome = Ending("done")
                 if clock.cancelled_caught:
                     limit = self._message["timeout"]
-                    outcome = "failed", f"it ran past its timeout of {limit:g} s; allow it longer"
+                    why = f"it ran past its timeout of {limit:g} s"
+                    raise SageError(why, code="timed_out", hint="allow it longer")
                 group.cancel_scope.cancel()
         except Exception as error:
             if isinstance(cause(error), Interrupted):
-                return "interrupted", f"{cause(error)}; `sage retry {self._task.id}` runs it again"
+                hint = (Call("retry", task=self._task.id), " runs it again")
+                return Ending.of(Interrupted(str(cause(error)), hint=hint))
             if not isinstance(cause(error), SageError | OSError):
                 logger.exception("%s failed", self._task.id)
-            return "failed", explain(error)
+            return Ending.of(error)
         return outcome
 
     async def _heed_orders(self, scope: anyio.CancelScope) -> None:
@@ -147,7 +155,7 @@ class Job:
                 case "fail":
                     command = self._message.get("verify")
                     raise facts.failure or SageError(
-                        f"`{command}` failed: {report[-2000:].strip()}"
+                        f"`{command}` failed: {report[-2000:].strip()}", code="verify_failed"
                     )
 
     async def _turn(self, prompt: str, *, afresh: bool = False) -> Facts:
@@ -174,14 +182,14 @@ class Job:
     def _fall_back(self, why: str) -> None:
         folder, name = self._folder, str(self._settings.fallback)
         self._recorder.add(events.error(f"{why}; going on with {name}"))
-        entry = {"agent": folder.name, "task_id": self._task.id, "runtime": name}
-        trace.record(folder.home, "fallback", entry | {"text": f"{self._runtime.name} → {name}"})
+        change = f"{self._runtime.name} → {name}"
         self._runtime = registry.load(name, folder.home, self._config)
         self._settings = self._settings._replace(
             runtime=name, fallback=None, model=None, args=[], options={}
         )
-        with folder.lock():
-            self._task.note(live=self._runtime.live_steer)
+        with transaction(folder) as tx:
+            tx.publish("fallback", task_id=self._task.id, runtime=name, text=change)
+            tx.update(self._task, live=self._runtime.live_steer)
 
     async def _verify(self) -> tuple[bool, str]:
         command, site = self._message["verify"], self._turns.site
@@ -194,11 +202,13 @@ class Job:
         finally:
             await self._turns.end_processes()
         self._recorder.add(events.event("verify", command=command, passed=passed, text=report))
+        with transaction(self._folder) as tx:
+            tx.update(self._task, verified=passed)
         return passed, report
 
-    def _announce(self, status: Status, error: str | None) -> None:
+    def _announce(self, end: Ending) -> None:
         task = self._task
         attempt = task.record().get("attempt", 1)
         self._recorder.add(
-            events.event("task", id=task.id, status=status, attempt=attempt, error=error)
+            events.event("task", id=task.id, status=end.status, attempt=attempt, error=end.error)
         )

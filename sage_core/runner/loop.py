@@ -10,12 +10,16 @@ import anyio
 from sage_core.base import files
 from sage_core.base.errors import SageError
 from sage_core.execution import registry
+from sage_core.protocol.tasks import (
+    Ending,
+)
 from sage_core.runner import admission
 from sage_core.runner.job import Job, Lease
-from sage_core.store import inbox, lifecycle, stopping, supervisor, wakeups
+from sage_core.store import drops, inbox, lifecycle, spend, stopping, supervisor, wakeups
 from sage_core.store.config import Config, Limits
 from sage_core.store.home import AgentDir
 from sage_core.store.task import Task
+from sage_core.store.transaction import Transaction, transaction
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +52,7 @@ class Runner:
     def __init__(self, post: Lease) -> None:
         self._post = post
         self._folder = post.folder
-        self._queue = inbox.Queue(post.folder)
+        self._queue = inbox.Queue()
         self._complaint = ""
 
     async def run(self) -> None:
@@ -58,14 +62,14 @@ class Runner:
             if folder.has(lifecycle.RESTART):
                 await anyio.to_thread.run_sync(stopping.finish_restart, folder)
             config = self._config() if inbox.entries(folder) else None
-            with folder.lock():
+            with transaction(folder) as tx:
                 upgraded, held = _version() != _LOADED, self._is_held()
-                task = self._queue.first() if config and not (upgraded or held) else None
+                task = self._queue.first(tx) if config and not (upgraded or held) else None
                 busy = bool(task) or supervisor.has_work(folder)
                 kept_up = folder.has(supervisor.KEPT_UP)
                 idle = held or (not kept_up and time.monotonic() > idle_until)
                 if upgraded or (idle and not busy):
-                    return self._leave(successor=upgraded and (busy or kept_up))
+                    return self._leave(tx, successor=upgraded and (busy or kept_up))
             if task and config:
                 await self._attempt(task, config)
                 idle_until = time.monotonic() + config.limits.idle_seconds
@@ -76,31 +80,31 @@ class Runner:
     async def _attempt(self, task: Task, config: Config) -> None:
         folder = self._folder
 
-        def is_next() -> bool:
-            first = None if self._is_held() else self._queue.first()
+        def is_next(tx: Transaction) -> bool:
+            first = None if self._is_held() else self._queue.first(tx)
             return first is not None and first.id == task.id
 
         with ExitStack() as slot:
             try:
                 settings = folder.settings()
                 runtime = registry.load(settings.runtime, folder.home, config)
-                message = inbox.completed(files.read_json(task.queued_file) | {"id": task.id})
+                message = drops.completed(files.read_json(task.queued_file) | {"id": task.id})
                 earlier = await admission.await_earlier(task, message.get("after") or [], is_next)
                 if runtime.kind != "script":
                     await admission.await_slot(folder, config.limits.running, slot, is_next)
-                admission.check_budget(folder)
+                spend.check_budget(folder)
             except admission.Overtaken:
                 return
             except SageError as error:
-                with folder.lock():
-                    if is_next():
-                        lifecycle.withdraw(task, "failed", str(error))
+                with transaction(folder) as tx:
+                    if is_next(tx):
+                        lifecycle.withdraw(tx, task, Ending.of(error))
                 return
-            with folder.lock():
-                if not is_next():
+            with transaction(folder) as tx:
+                if not is_next(tx):
                     return
                 mark = lifecycle.claim(
-                    task, live=runtime.live_steer, script=runtime.kind == "script"
+                    tx, task, live=runtime.live_steer, script=runtime.kind == "script"
                 )
             await Job(self._post, task, mark, config, settings, runtime, message, earlier).run()
 
@@ -117,9 +121,9 @@ class Runner:
             self._complaint = str(error)
             return None
 
-    def _leave(self, *, successor: bool) -> None:
+    def _leave(self, tx: Transaction, *, successor: bool) -> None:
         """Give up the lock. Senders hold the agent's lock too, so none is left unanswered."""
         os.close(self._post.lock)
         if successor:
-            supervisor.wake(self._folder)
-        wakeups.notify(self._folder, "state")
+            supervisor.wake(tx)
+        tx.notify("state")

@@ -2,8 +2,9 @@
 
 from sage_core.base.json import Json
 from sage_core.base.text import clipped
+from sage_core.protocol.tasks import FINAL
 from sage_core.store.home import AgentDir, Home
-from sage_core.store.task import FINAL, Task
+from sage_core.store.task import Task
 
 STEERED = "You have been steered since your last turn. Go on with the task accordingly."
 

@@ -11,6 +11,9 @@ from sage_core.execution import local
 from sage_core.execution.registry import Runtime
 from sage_core.process import reaper
 from sage_core.protocol import events
+from sage_core.protocol.tasks import (
+    Message,
+)
 from sage_core.runner import prompts
 from sage_core.runner.channel import EngineChannel
 from sage_core.runner.recorder import Recorder
@@ -19,11 +22,18 @@ from sage_core.store import spend, steering
 from sage_core.store.config import Config
 from sage_core.store.settings import Settings
 from sage_core.store.task import Task
+from sage_core.store.transaction import transaction
 
 
 class Turns:
     def __init__(
-        self, task: Task, message: Json, config: Config, settings: Settings, mark: str, keeper: int
+        self,
+        task: Task,
+        message: Message,
+        config: Config,
+        settings: Settings,
+        mark: str,
+        keeper: int,
     ) -> None:
         folder = task.folder
         self.recorder = Recorder(task, settings.runtime)
@@ -42,12 +52,12 @@ class Turns:
         self.resumed = resume is not None
         self._number += 1
         checkpoint = await self._checkpoint() if settings.project else None
-        with folder.lock():
+        with transaction(folder) as tx:
             prompt = prompts.steered(text, steering.in_force(task))
             self.channel.hear(task.record())
             self.channel.unread.clear()  # they are in the prompt
             if checkpoint and not task.record().get("checkpoint"):
-                task.note(checkpoint=checkpoint)
+                tx.update(task, checkpoint=checkpoint)
         payload = self._message.get("payload", {})
         if prompt != text or self._number > 1 or "after" in self._message:
             payload = payload | {"text": prompt}

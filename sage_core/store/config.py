@@ -70,7 +70,7 @@ def load(path: Path) -> Config:
         return table
 
     def fault(keys: tuple[str, ...], problem: str) -> SageError:
-        return SageError(f"{path}, line {_line_of(source, keys)}: {problem}")
+        return SageError(f"{path}, line {_line_of(source, keys)}: {problem}", code="damaged")
 
     def named(section: str, shape: dict[str, Any]) -> dict[str, Json]:
         tables = top.get(section, {})
@@ -99,7 +99,9 @@ def _parse(path: Path, source: str) -> Json:
     try:
         return tomllib.loads(source)
     except (ValueError, RecursionError) as error:
-        raise SageError(f"{path} is not valid TOML: {error}; mend it and try again") from None
+        raise SageError(
+            f"{path} is not valid TOML: {error}", code="damaged", hint="mend it and try again"
+        ) from None
 
 
 def _line_of(source: str, keys: tuple[str, ...]) -> int:

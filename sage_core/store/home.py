@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sage_core.base import files, locks
-from sage_core.base.errors import SageError, UsageError, suggest
+from sage_core.base.errors import Call, SageError, UsageError, suggest
 from sage_core.protocol import validate
 from sage_core.store import config
 from sage_core.store.settings import Settings
@@ -27,8 +27,8 @@ _path = lru_cache(maxsize=256)(Path)
 def check_name(name: str) -> str:
     if not _is_name(name):
         raise UsageError(
-            f"{name[:80]!r} cannot be a name; use up to 64 letters, digits, '.', '_' or '-', "
-            "starting with a letter or digit"
+            f"{name[:80]!r} cannot be a name",
+            hint="use up to 64 letters, digits, '.', '_' or '-', starting with a letter or digit",
         )
     return name
 
@@ -49,7 +49,8 @@ class Home:
         if found and found != str(FORMAT):
             raise SageError(
                 f"the store at {home.path} has format {found[:20]} and this sage reads format "
-                f"{FORMAT}; upgrade sage, or set SAGE_HOME to another folder"
+                f"{FORMAT}",
+                hint="upgrade sage, or set SAGE_HOME to another folder",
             )
         if not found or not home.run.exists():
             home.prepare()
@@ -73,7 +74,10 @@ class Home:
             parts = path.resolve().relative_to(self.path).parts
         except (ValueError, OSError, RuntimeError):
             return False
-        return parts[:1] != ("worktrees",) and parts[0:3:2] != ("agents", "workspace")
+        match parts:
+            case ("worktrees", *_) | ("agents", _, "workspace", *_):
+                return False
+        return True
 
     def relay(self, agent: str) -> Path:
         """Where the processes of an agent's turn can reach its runner."""
@@ -104,8 +108,14 @@ class Home:
         if found := self.find(check_name(name)):
             return found
         raise SageError(
-            f"there is no agent {name!r}{suggest(name, self.names())}; "
-            f"`sage status` lists the agents and `sage create {name}` makes one"
+            f"there is no agent {name!r}{suggest(name, self.names())}",
+            code="not_found",
+            hint=[
+                Call("status"),
+                " lists the agents and ",
+                Call("create", name=name),
+                " makes one",
+            ],
         )
 
     def is_person(self, name: str) -> bool:
@@ -149,7 +159,7 @@ class AgentDir:
         return self.home.path / "logs" / f"{self.name}.log"
 
     def lock(self) -> AbstractContextManager[int]:
-        """The lock behind every change of this agent's state. Hold only one agent's at a time."""
+        """Keep transactions out, so as to read several files as one. Hold one at a time."""
         return locks.locked(self / "run/lock")
 
     def has(self, name: str) -> bool:

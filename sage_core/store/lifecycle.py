@@ -1,70 +1,87 @@
-"""Every change of a task's status. Each needs the agent's lock, and may be cut short anywhere."""
+"""Every change of a task's status. Each may be cut short anywhere."""
 
 import os
 from contextlib import suppress
 from itertools import takewhile
 
 from sage_core.base import files
-from sage_core.base.json import Json
+from sage_core.base.errors import Call, Interrupted
 from sage_core.protocol.events import Event, event
-from sage_core.store import inbox, trace, wakeups
-from sage_core.store.home import AgentDir
-from sage_core.store.task import FINAL, Status, Task, now
+from sage_core.protocol.tasks import FINAL, Ending, Outcome, Status
+from sage_core.store import inbox
+from sage_core.store.task import CURRENT, LAST, Task, now
+from sage_core.store.transaction import Transaction
 
 RESTART = "restart.json"
 """A hard steer's intent. While it exists, whatever was running goes back into the queue."""
 
 
-def claim(task: Task, *, live: bool, script: bool = False) -> str:
+def claim(tx: Transaction, task: Task, *, live: bool, script: bool = False) -> str:
     """queued → running. Returns the mark that the task's processes will carry."""
-    folder, mark = task.folder, os.urandom(12).hex()
+    folder, mark = tx.folder, os.urandom(12).hex()
     current = {"task": task.id, "mark": mark, "inode": os.stat(folder.base).st_ino}
-    files.write_json(folder / "run/current", current)
+    files.write_json(folder / CURRENT, current)
     files.move(task.queued_file, task.file("task"), sync=True)
-    record = task.note(status="running", started_at=now(), live=live, script=script, halt=None)
-    started = {"agent": folder.name, "task_id": task.id, "from": record.get("from")}
-    trace.record(folder.home, "start", started)
-    wakeups.notify(folder, "state")
+    record = tx.update(
+        task, status="running", started_at=now(), live=live, script=script, halt=None
+    )
+    tx.publish("start", by=record.get("from"), task_id=task.id)
     return mark
 
 
-def ending(task: Task, status: Status, error: str | None) -> tuple[Status, str | None]:
+def ending(task: Task, own: Ending) -> Ending:
     """How a task that has stopped must end, given what was asked of it while it ran."""
     halt = task.record().get("halt")
     if not halt and task.folder.has(RESTART):
-        return "queued", None
-    return (halt["status"], halt["error"]) if halt and status != "done" else (status, error)
+        return Ending("queued")
+    if halt and own.status != "done":
+        return Ending(halt["status"], halt["error"], halt.get("code"))
+    return own
 
 
-def conclude(task: Task, status: Status, output: str, error: str | None) -> None:
+def ending_without_runner(task: Task) -> Ending:
+    hint = (Call("retry", task=task.id), " runs it again")
+    return ending(task, Ending.of(Interrupted("its runner died", hint=hint)))
+
+
+def conclude(tx: Transaction, task: Task, end: Ending, output: str) -> None:
     """running → its `ending`."""
-    if status == "queued":
-        _requeue(task, -inbox.next_number(task.folder), sent={})
+    if end.status == "queued":
+        tx.update(task, sent={})
+        _requeue(tx, task, -inbox.next_number(tx))
+        (tx.folder / CURRENT).unlink(missing_ok=True)
     else:
-        _commit(task, status, output, error)
-    (task.folder / "run/current").unlink(missing_ok=True)
-    wakeups.notify(task.folder, "state")
+        _commit(tx, task, end, output)
+        _leave_current(tx)
 
 
-def withdraw(task: Task, status: Status, error: str) -> None:
+def withdraw(tx: Transaction, task: Task, end: Ending) -> None:
     """queued → finished, without running."""
-    _commit(task, status, "", error)
+    _commit(tx, task, end, "")
     files.move(task.queued_file, task.file("task"))
-    wakeups.notify(task.folder, "state", "runner")
+    with suppress(OSError):
+        set_last(tx, task)
+    tx.notify("runner")
 
 
-def retry(task: Task) -> None:
+def retry(tx: Transaction, task: Task) -> None:
     """finished → queued, at the back."""
-    _requeue(task, inbox.next_number(task.folder))
+    _requeue(tx, task, inbox.next_number(tx))
     task.file("result").unlink(missing_ok=True)
-    wakeups.notify(task.folder, "state")
 
 
-def recover(folder: AgentDir) -> bool:
+def set_last(tx: Transaction, task: Task | None) -> None:
+    """Say which task the agent is shown to have ended last."""
+    files.write_json(tx.folder / LAST, {"task": task and task.id})
+    tx.notify("state")
+
+
+def recover(tx: Transaction) -> None:
     """If the runner died in a task, end what it left running and conclude the task."""
-    current = files.read_cache(folder / "run/current")
+    folder = tx.folder
+    current = files.read_cache(folder / CURRENT)
     if not current.keys() >= {"task", "mark"} or folder.has_runner():
-        return False
+        return
     from sage_core.history import log
     from sage_core.process import reaper, scratch
 
@@ -73,74 +90,97 @@ def recover(folder: AgentDir) -> bool:
         scratch.sweep(current["mark"])
     task = Task(folder, current["task"])
     if task.is_finished():
-        _catch_up(task, files.read_cache(task.file("result")))
+        _catch_up(tx, task, task.outcome(lenient=True))
+        _leave_current(tx)
     elif task.file("task").exists():
-        why = f"its runner died; `sage retry {task.id}` runs it again"
-        status, error = ending(task, "interrupted", why)
-        output = output_so_far(task)
+        end, output = ending_without_runner(task), output_so_far(task)
         with suppress(OSError):
-            closing = event("task", id=task.id, status=status, error=error)
+            closing = event("task", id=task.id, status=end.status, error=end.error)
             log.append(folder.history, [closing], task.id)
-        conclude(task, status, output, error)
-        wakeups.notify(folder, "events")
-    (folder / "run/current").unlink(missing_ok=True)
-    return True
+        conclude(tx, task, end, output)
+        tx.notify("events")
+    else:
+        (folder / CURRENT).unlink(missing_ok=True)
 
 
-def observe(task: Task) -> Status:
-    """A task's true status. Looking at the task of a dead runner is what concludes it."""
+def recovered_status(tx: Transaction, task: Task) -> Status:
+    """A task's status, once that of a dead runner has been concluded."""
     with suppress(OSError):  # on a full disk, the files still tell the truth
-        recover(task.folder)
+        recover(tx)
     return task.status()
 
 
 def output_so_far(task: Task) -> str:
     """The output of an unfinished task's present attempt, from the end of the history."""
-    from sage_core.history import log
-    from sage_core.history.output import from_the_end
+    from sage_core.history import log, output
 
     def is_own(each: Event) -> bool:
         return each.get("task") == task.id and each["payload"].get("status") != "running"
 
-    return from_the_end(takewhile(is_own, log.latest_first(task.folder.history)))
+    return output.from_the_end(takewhile(is_own, log.latest_first(task.folder.history)))
 
 
-def _commit(task: Task, status: Status, output: str, error: str | None) -> None:
-    folder, record = task.folder, task.record()
-    result = {
-        "status": status,
-        "agent": folder.name,
-        "output": output,
-        "error": error,
-        "usage": record.get("usage"),
-        "attempt": record.get("attempt", 1),
-        "finished_at": now(),
-    }
-    files.write_json(task.file("result"), result, sync=True)
+def _leave_current(tx: Transaction) -> None:
+    try:
+        files.move(tx.folder / CURRENT, tx.folder / LAST)
+    except OSError:  # even a rename may need room
+        (tx.folder / CURRENT).unlink(missing_ok=True)
+        (tx.folder / LAST).unlink(missing_ok=True)
+    tx.notify("state")
+
+
+def _commit(tx: Transaction, task: Task, end: Ending, output: str) -> None:
+    record = task.record()
+    outcome = Outcome(
+        status=end.status,
+        agent=tx.folder.name,
+        output=output,
+        error=end.error,
+        error_code=end.code,
+        usage=record.get("usage"),
+        verified=record.get("verified"),
+        changed=record.get("changed", []),
+        attempt=record.get("attempt", 1),
+        finished_at=now(),
+    )
+    files.write_json(task.file("result"), outcome, sync=True)
+    tx.notify("state")
     with suppress(OSError):
-        _catch_up(task, result)
+        _catch_up(tx, task, outcome)
 
 
-def _catch_up(task: Task, result: Json) -> None:
-    """Bring the record and the trace into line with the result."""
+def _catch_up(tx: Transaction, task: Task, outcome: Outcome) -> None:
+    """Bring the record and the trace into line with the outcome."""
     if task.record().get("status") in FINAL:
         return
-    finished = result.get("finished_at") or now()
-    record = task.note(
-        status=result.get("status"), error=result.get("error"), finished_at=finished, halt=None
+    finished = outcome.get("finished_at") or now()
+    record = tx.update(
+        task,
+        status=outcome.get("status", "failed"),
+        error=outcome.get("error"),
+        error_code=outcome.get("error_code"),
+        finished_at=finished,
+        halt=None,
     )
     elapsed = round(max(0, finished - (record.get("started_at") or finished)), 3)
-    outcome = {"status": record["status"], "elapsed": elapsed, "usage": record.get("usage")}
-    trace.record(
-        task.folder.home, "done", {"agent": task.folder.name, "task_id": task.id} | outcome
-    )
+    usage = record.get("usage")
+    tx.publish("done", task_id=task.id, status=record["status"], elapsed=elapsed, usage=usage)
 
 
-def _requeue(task: Task, place: int, **notes: object) -> None:
+def _requeue(tx: Transaction, task: Task, place: int) -> None:
     record = task.record()
-    attempt = record.get("attempt", 1) + (record.get("status") != "queued")
-    again = dict.fromkeys(("started_at", "finished_at", "error", "halt"))
-    task.note(**again, status="queued", seq=place, attempt=attempt, **notes)
+    tx.update(
+        task,
+        status="queued",
+        seq=place,
+        attempt=record.get("attempt", 1) + (record.get("status") != "queued"),
+        started_at=None,
+        finished_at=None,
+        error=None,
+        error_code=None,
+        verified=None,
+        halt=None,
+    )
     if task.file("task").exists():
         files.move(task.file("task"), task.queued_file, sync=True)
-    trace.record(task.folder.home, "retry", {"agent": task.folder.name, "task_id": task.id})
+    tx.publish("retry", task_id=task.id)

@@ -1,7 +1,7 @@
 """Requests for approval, a file each in `requests/`, and the rules that people have saved."""
 
+import json
 import os
-import re
 import time
 from pathlib import Path
 
@@ -10,10 +10,10 @@ from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.protocol import permissions
 from sage_core.protocol.permissions import Rights
-from sage_core.store import trace, wakeups
-from sage_core.store.home import NAME, AgentDir, Home
+from sage_core.store.home import AgentDir, Home
 from sage_core.store.settings import Settings
 from sage_core.store.task import Task, now
+from sage_core.store.transaction import Transaction
 
 
 def rights_of(folder: AgentDir, settings: Settings | None = None) -> Rights:
@@ -34,7 +34,7 @@ def save_rules(folder: AgentDir, request: Json) -> None:
     with locks.locked(folder.home.run / "allow"):
         saved = files.read_json(path)
         saved[scope] = list(dict.fromkeys([*saved.get(scope, []), *map(shlex.join, commands)]))
-        files.write_json(path, saved, sync=True)
+        files.rewrite(path, json.dumps(saved, ensure_ascii=False, indent=2) + "\n")
 
 
 def permits(home: Home, rights: Rights, workdir: Path, request: Json) -> bool | None:
@@ -45,8 +45,7 @@ def permits(home: Home, rights: Rights, workdir: Path, request: Json) -> bool | 
     return rights.decide(kind, request["command"], paths, workdir)
 
 
-def open_request(task: Task, asked: Json, patience: float) -> Json:
-    """Needs the agent's lock."""
+def open_request(tx: Transaction, task: Task, asked: Json, patience: float) -> Json:
     folder = task.folder
     request: Json = {
         "id": f"r-{os.urandom(4).hex()}",
@@ -57,8 +56,8 @@ def open_request(task: Task, asked: Json, patience: float) -> Json:
     } | asked
     (folder / "requests").mkdir(exist_ok=True)
     files.write_json(_path(folder, request["id"]), request)
-    task.note(requests=[*task.record().get("requests", []), request["id"]])
-    wakeups.notify(folder, "state")
+    tx.update(task, requests=[*task.record().get("requests", []), request["id"]])
+    tx.publish("request", task_id=task.id, request=request["id"], text=request["tool"])
     return request
 
 
@@ -66,15 +65,14 @@ def read(folder: AgentDir, request_id: str) -> Json:
     return files.read_cache(_path(folder, request_id))
 
 
-def answer(folder: AgentDir, request_id: str, verdict: str, by: str) -> Json:
-    """Answer a request, unless it has an answer already. Needs the agent's lock."""
+def answer(tx: Transaction, request_id: str, verdict: str, by: str) -> Json:
+    """Answer a request, unless it has an answer already."""
+    folder = tx.folder
     request = read(folder, request_id)
     if request and not request.get("answer"):
         request |= {"answer": verdict, "by": by, "answered_at": round(time.time(), 3)}
         files.write_json(_path(folder, request_id), request)
-        entry = {"from": by, "agent": folder.name, "task_id": request["task"]}
-        trace.record(folder.home, "approve", entry | {"text": f"{verdict}: {request['tool']}"})
-        wakeups.notify(folder, "state")
+        tx.publish("approve", by=by, task_id=request["task"], text=f"{verdict}: {request['tool']}")
     return request
 
 
@@ -95,14 +93,6 @@ def pending_below(task: Task) -> list[Json]:
     """What the tasks that it delegated are waiting for, and theirs in turn."""
     running = (each for each in task.delegated() if each.status() == "running")
     return [request for each in running for request in pending(each) + pending_below(each)]
-
-
-def owner(home: Home, request_id: str) -> AgentDir:
-    if re.fullmatch(NAME, request_id):
-        for folder in home.folders():
-            if _path(folder, request_id).exists():
-                return folder
-    raise SageError(f"there is no request {request_id[:80]!r}; `sage status` shows those that wait")
 
 
 def _path(folder: AgentDir, request_id: str) -> Path:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sage_core.base import files
-from sage_core.base.errors import SageError
+from sage_core.base.errors import Call, SageError
 from sage_core.base.json import Json
 from sage_core.protocol import validate
 from sage_core.protocol.permissions import Level, Rights
@@ -36,7 +36,7 @@ class Settings(NamedTuple):
         try:
             stored = files.read_json(path)
         except SageError as error:
-            raise _damaged(folder, str(error).partition(";")[0]) from None
+            raise _damaged(folder, error.message) from None
         given = {key: stored[key] for key in cls._fields if stored.get(key) not in (None, "")}
         if "runtime" not in given:
             raise _damaged(folder, f"{path} names no runtime")
@@ -53,7 +53,7 @@ class Settings(NamedTuple):
         import json
 
         text = json.dumps(self._asdict(), ensure_ascii=False, indent=2)
-        files.write(folder / "runtime.json", text + "\n", sync=True)
+        files.rewrite(folder / "runtime.json", text + "\n")
 
     @property
     def rights(self) -> Rights:
@@ -61,4 +61,5 @@ class Settings(NamedTuple):
 
 
 def _damaged(folder: str, problem: str) -> SageError:
-    return SageError(f"{problem}; mend it, or remove the agent with `sage rm {Path(folder).name}`")
+    hint = ("mend it, or remove the agent with ", Call("remove", agent=Path(folder).name))
+    return SageError(problem, code="damaged", hint=hint)

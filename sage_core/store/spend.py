@@ -1,78 +1,169 @@
-"""Tokens and money: totals, and the budgets that stop a subtree."""
+"""Tokens and money: totals, and the budgets that stop a subtree.
+
+A budget is checked at every step of a model, which must not read every task that went before. So
+`run/spent` caches an agent's sums for all its tasks but one, the one that was last charged.
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
-from sage_core.base import files
-from sage_core.base.json import Json
+from sage_core.base import files, locks
+from sage_core.base.errors import SageError
+from sage_core.protocol.tasks import Ending, Usage
 from sage_core.store import stopping
-from sage_core.store.home import AgentDir
+from sage_core.store.home import AgentDir, Home
 from sage_core.store.task import Task
+from sage_core.store.transaction import Transaction, transaction
 
-NOTHING: Json = {"input_tokens": 0, "output_tokens": 0, "cost": None}
+NOTHING = Usage(input_tokens=0, output_tokens=0, cost=None)
+
 _CARRIED = "spent.json"
+_CACHE = "run/spent"
+
+Sums = dict[str, Usage]
+"""Many usages as two, `priced` and `unpriced`, which is all that `total` needs of them."""
 
 
-def add(usage: Json | None, more: Json) -> Json:
+class Total(Usage):
+    known_cost: float
+
+
+class Overrun(NamedTuple):
+    holder: AgentDir
+    error: SageError
+
+
+def add(usage: Usage | None, more: Usage) -> Usage:
     """One task's usage after another report. Vendors report cost apart from tokens, or never."""
     usage = usage or NOTHING
-    costs = [each["cost"] for each in (usage, more) if each.get("cost") is not None]
-    tokens = {key: usage[key] + (more.get(key) or 0) for key in ("input_tokens", "output_tokens")}
-    return tokens | {"cost": round(sum(costs), 8) if costs else None}
+    costs = [cost for each in (usage, more) if (cost := each.get("cost")) is not None]
+    return Usage(
+        input_tokens=usage["input_tokens"] + (more.get("input_tokens") or 0),
+        output_tokens=usage["output_tokens"] + (more.get("output_tokens") or 0),
+        cost=round(sum(costs), 8) if costs else None,
+    )
 
 
-def total(usages: Iterable[Json]) -> Json:
+def total(usages: Iterable[Usage]) -> Total:
     """The sum over tasks. If any cost is unknown so is the sum, and `known_cost` has the rest."""
     summed, unknown = NOTHING, False
     for usage in usages:
         summed, unknown = add(summed, usage), unknown or usage.get("cost") is None
     known = summed["cost"] or 0.0
-    return summed | {"cost": None if unknown else known, "known_cost": known}
+    return {**summed, "cost": None if unknown else known, "known_cost": known}
 
 
-def usages(folder: AgentDir) -> list[Json]:
-    records = (
-        task.record() or files.read_cache(task.file("result")) for task in Task.all_of(folder)
-    )
+def usages(folder: AgentDir, *, but: str | None = None) -> list[Usage]:
+    """All that is on an agent's account, from its tasks' own files."""
     carried = files.read_cache(folder / _CARRIED).values()
-    return [*carried, *(record["usage"] for record in records if record.get("usage"))]
+    found = (_usage_of(task) for task in Task.all_of(folder) if task.id != but)
+    return [*carried, *filter(None, found)]
 
 
-def carry(folder: AgentDir, deleted: list[Json]) -> None:
+def charge(tx: Transaction, task: Task, more: Usage) -> None:
+    before = task.record().get("usage")
+    cache = files.read_cache(tx.folder / _CACHE)
+    if cache and cache["but"] != task.id:
+        if before:  # a retried task, which the sums already hold
+            (tx.folder / _CACHE).unlink()
+        else:
+            sums = _summed(cache["sums"], _usages_by_id(tx.folder, cache["but"]))
+            files.write_json(tx.folder / _CACHE, {"but": task.id, "sums": sums})
+    tx.update(task, usage=add(before, more))
+
+
+def carry(tx: Transaction, deleted: list[Usage]) -> None:
     """Keep on an agent's account the usage of tasks that are about to be deleted.
 
-    Otherwise tidying up would refill a budget. Needs the agent's lock.
+    Otherwise tidying up would refill a budget.
     """
     if deleted:
-        carried = files.read_cache(folder / _CARRIED)
-        for usage in deleted:
-            kind = "unpriced" if usage.get("cost") is None else "priced"
-            carried[kind] = add(carried.get(kind), usage)
-        files.write_json(folder / _CARRIED, carried)
+        (tx.folder / _CACHE).unlink(missing_ok=True)
+        carried = files.read_cache(tx.folder / _CARRIED)
+        files.write_json(tx.folder / _CARRIED, _summed(carried, deleted))
 
 
-def overrun(folder: AgentDir) -> tuple[AgentDir, str] | None:
-    """The agent, this one or above it, whose subtree has spent its budget, and what to say."""
+def carry_removed(folder: AgentDir) -> None:
+    """Keep the usage of an agent that is about to go: with its parent, or else with the store."""
+    home, spent = folder.home, usages(folder)
+    if heir := home.find(folder.parent()):
+        with transaction(heir) as tx:
+            carry(tx, spent)
+    elif spent:
+        project = folder.setting("project") or ""
+        with locks.locked(home.run / "spent"):
+            kept = files.read_cache(home.path / _CARRIED)
+            kept[project] = _summed(kept.get(project, {}), spent)
+            files.write_json(home.path / _CARRIED, kept, sync=True)
+
+
+def of_removed(home: Home) -> dict[str, Sums]:
+    """What removed agents without a parent spent, by project."""
+    return files.read_cache(home.path / _CARRIED)
+
+
+def overrun(folder: AgentDir) -> Overrun | None:
+    """The agent, this one or above it, whose subtree has spent its budget.
+
+    It may open a transaction, so it cannot be called inside one.
+    """
     for holder in folder.lineage():
         budgets = {name: holder.setting(name) for name in ("budget_tokens", "budget_usd")}
         if set(budgets.values()) == {None}:
             continue
-        spent = total(usage for each in (holder, *holder.descendants()) for usage in usages(each))
+        spent = total(usage for each in (holder, *holder.descendants()) for usage in _cached(each))
         spending = (spent["input_tokens"] + spent["output_tokens"], spent["known_cost"])
         for (name, budget), used in zip(budgets.items(), spending, strict=True):
             if budget is not None and used >= budget:
-                return holder, (
-                    f"the budget of {holder.name} is spent ({used} of {name} = {budget}); "
-                    f"raise it in {holder / 'runtime.json'}"
+                error = SageError(
+                    f"the budget of {holder.name} is spent ({used} of {name} = {budget})",
+                    code="budget_spent",
+                    hint=f"raise it in {holder / 'runtime.json'}",
                 )
+                return Overrun(holder, error)
     return None
+
+
+def check_budget(folder: AgentDir) -> None:
+    if found := overrun(folder):
+        raise found.error
 
 
 def enforce(folder: AgentDir) -> None:
     """If a budget over this agent is spent, fail all that runs under it."""
     if found := overrun(folder):
-        holder, error = found
-        for each in (holder, *holder.descendants()):
-            with suppress(FileNotFoundError), each.lock():
+        for each in (found.holder, *found.holder.descendants()):
+            with suppress(FileNotFoundError), transaction(each) as tx:
                 if task := Task.current(each):
-                    stopping.halt(task, "failed", error)
+                    stopping.halt(tx, task, Ending.of(found.error))
+
+
+def _cached(folder: AgentDir) -> list[Usage]:
+    """The same total as `usages`, in a time that does not grow with the tasks."""
+    with suppress(FileNotFoundError), transaction(folder):
+        if not (cache := files.read_cache(folder / _CACHE)):
+            current = Task.current(folder)
+            but = current.id if current else None
+            cache = {"but": but, "sums": _summed({}, usages(folder, but=but))}
+            with suppress(OSError):
+                files.write_json(folder / _CACHE, cache)
+        return [*cache["sums"].values(), *_usages_by_id(folder, cache["but"])]
+    return []
+
+
+def _usage_of(task: Task) -> Usage | None:
+    return (task.record() or task.outcome(lenient=True)).get("usage")
+
+
+def _usages_by_id(folder: AgentDir, task_id: str | None) -> list[Usage]:
+    usage = _usage_of(Task(folder, task_id)) if task_id else None
+    return [usage] if usage else []
+
+
+def _summed(sums: Sums, more: Iterable[Usage]) -> Sums:
+    sums = dict(sums)
+    for usage in more:
+        kind = "unpriced" if usage.get("cost") is None else "priced"
+        sums[kind] = add(sums.get(kind), usage)
+    return sums

@@ -1,42 +1,45 @@
-"""Stopping work: cancel, stop and the hard steer. These take the locks that they need.
+"""Stopping work: cancel, stop and the hard steer.
 
-Each writes down what it wants and the runner carries it out, so that the wish outlives whoever
-made it. They block until it is done.
+Each writes down what it wants and the runner carries it out, so that the order outlives whoever
+gave it. They block until it is done.
 """
 
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from sage_core.base import files
 from sage_core.base.errors import SageError
 from sage_core.process import reaper
+from sage_core.protocol.tasks import Ending
 from sage_core.store import inbox, lifecycle, steering, supervisor, wakeups
 from sage_core.store.home import AgentDir
 from sage_core.store.lifecycle import RESTART
-from sage_core.store.task import Status, Task
+from sage_core.store.task import Task
+from sage_core.store.transaction import Transaction, transaction
 
 _PATIENCE = 15.0
 """Seconds that a runner gets to obey before it is killed."""
 
 
-def halt(task: Task, status: Status, error: str) -> None:
-    """End a queued task, or tell the runner to end a running one. Needs the agent's lock."""
-    found = lifecycle.observe(task)
+def halt(tx: Transaction, task: Task, end: Ending) -> None:
+    """End a queued task, or tell the runner to end a running one."""
+    found = lifecycle.recovered_status(tx, task)
     if found == "queued":
-        lifecycle.withdraw(task, status, error)
+        lifecycle.withdraw(tx, task, end)
     elif found == "running" and not task.record().get("halt"):
-        task.note(halt={"status": status, "error": error})
-        wakeups.notify(task.folder, "runner")
+        tx.update(task, halt={"status": end.status, "error": end.error, "code": end.code})
+        tx.notify("runner")
 
 
-def cancel(tasks: list[Task], error: str) -> None:
+def cancel(tasks: list[Task], why: str) -> None:
     """Cancel tasks, and all that they delegated."""
     for task in tasks:
-        with suppress(FileNotFoundError), task.folder.lock():
-            halt(task, "cancelled", error)
+        with suppress(FileNotFoundError), transaction(task.folder) as tx:
+            halt(tx, task, _cancelled(why))
     for task in tasks:
-        _until(task.folder, lambda task=task: task.status() != "running")  # type: ignore[misc]
+        _until(task.folder, partial(_has_stopped, task))
         cancel_delegated(task)
 
 
@@ -44,39 +47,41 @@ def cancel_delegated(task: Task) -> None:
     cancel(task.delegated(), f"the task that sent it, {task.id}, was stopped")
 
 
-def stop(folders: list[AgentDir], error: str, *, retire: bool = False) -> None:
+def stop(folders: list[AgentDir], why: str, *, retire: bool = False) -> None:
     """Hold each queue, cancel what is running and end the runner. To retire empties the queue."""
     for folder in folders:
-        with suppress(FileNotFoundError), folder.lock():
+        with suppress(FileNotFoundError), transaction(folder) as tx:
             files.write(folder / supervisor.STOPPED, "")
             (folder / supervisor.KEPT_UP).unlink(missing_ok=True)
+            tx.notify("runner", "state")
             if task := Task.current(folder):
-                halt(task, "cancelled", error)
+                halt(tx, task, _cancelled(why))
             if retire:
                 files.write(folder / supervisor.RETIRED, "")
-                for task in inbox.Queue(folder).tasks():
-                    halt(task, "cancelled", error)
-            wakeups.notify(folder, "runner", "state")
+                for task in inbox.Queue().tasks(tx):
+                    halt(tx, task, _cancelled(why))
     for folder in folders:
-        _until(folder, lambda folder=folder: not _is_stopping(folder))  # type: ignore[misc]
+        _until(folder, partial(_has_left, folder))
 
 
 def check_not_restarting(sender: AgentDir) -> None:
     for folder in sender.lineage():
         if folder.has(RESTART):
-            raise SageError(f"{folder.name} is being restarted, so no agent under it can send work")
+            raise SageError(
+                f"{folder.name} is being restarted, so no agent under it can send work", code="busy"
+            )
 
 
 def restart(folder: AgentDir, text: str, *, once: bool) -> None:
     """The hard steer: record the intent, then wait for a runner to carry it out."""
     while True:
-        with folder.lock():
+        with transaction(folder) as tx:
             if not folder.has(RESTART):
-                task = steering.present_task(folder) if once else None
+                task = steering.present_task(tx) if once else None
+                supervisor.release(tx)
                 intent = {"text": text, "task": task and task.id}
                 files.write_json(folder / RESTART, intent, sync=True)
-                supervisor.release(folder)
-                supervisor.wake(folder)
+                supervisor.wake(tx)
                 break
         _await_restart(folder)
     _await_restart(folder)
@@ -97,18 +102,27 @@ def finish_restart(folder: AgentDir) -> None:
     retire_descendants(folder)
     for each in (folder, *folder.descendants()):
         shutil.rmtree(each / "keys", ignore_errors=True)
-    with folder.lock():
+    with transaction(folder) as tx:
         intent = files.read_cache(folder / RESTART)
         if task_id := intent.get("task"):
-            steering.attach(Task(folder, task_id), intent["text"], once=True)
+            steering.attach(tx, Task(folder, task_id), intent["text"], once=True)
         elif intent.get("text"):
-            steering.add_standing(folder, intent["text"])
+            steering.add_standing(tx, intent["text"])
         (folder / RESTART).unlink(missing_ok=True)
-    wakeups.notify(folder, "state")
+        tx.notify("state")
 
 
-def _is_stopping(folder: AgentDir) -> bool:
-    return folder.has_runner() and folder.has(supervisor.STOPPED)
+def _cancelled(why: str) -> Ending:
+    return Ending("cancelled", why, "cancelled")
+
+
+def _has_stopped(task: Task) -> bool:
+    return task.status() != "running"
+
+
+def _has_left(folder: AgentDir) -> bool:
+    """Whether its runner has gone, or the stop has been overtaken by new work."""
+    return not (folder.has_runner() and folder.has(supervisor.STOPPED))
 
 
 def _await_restart(folder: AgentDir) -> None:
@@ -117,18 +131,16 @@ def _await_restart(folder: AgentDir) -> None:
 
 def _until(folder: AgentDir, obeyed: Callable[[], bool], patience: float = _PATIENCE) -> None:
     deadline, killed = time.monotonic() + patience, False
-    with (
-        suppress(FileNotFoundError),
-        wakeups.Listener(folder.home, "state", agents=[folder.name]) as news,
-    ):
+    listener = wakeups.Listener(folder.home, "state", agents=[folder.name])
+    with suppress(FileNotFoundError), listener as news:
         while True:
-            with folder.lock():
-                lifecycle.recover(folder)
+            with transaction(folder) as tx:
+                lifecycle.recover(tx)
                 if obeyed():
                     return
                 if time.monotonic() > deadline:
                     if killed:
-                        raise SageError(f"{folder.name} does not answer; see {folder.log}")
+                        raise SageError(f"{folder.name} does not answer", hint=f"see {folder.log}")
                     lock = f"{folder.base}/run/runner"
                     reaper.kill_runner(int(files.read_text(lock).strip() or 0), lock)
                     deadline, killed = time.monotonic() + patience, True

@@ -1,39 +1,48 @@
 """Starting an agent's runner when there is work for it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
 from sage_core.base import locks
 from sage_core.base.errors import SageError
 from sage_core.store import inbox, lifecycle, wakeups
 from sage_core.store.home import AgentDir, Home
+from sage_core.store.task import CURRENT
+from sage_core.store.transaction import Transaction, transaction
 
 STOPPED = "stopped"
 """While this file exists the queue is held."""
 RETIRED = "retired"
 """A hard steer stopped this agent, so its parent may use its name again."""
 KEPT_UP = "run/keep"
+REMOVING = "run/removing"
+"""While this file is locked, the agent is being removed and takes no work."""
 
 
-def wake(folder: AgentDir) -> None:
-    """Ring the runner, or start one. Needs the agent's lock, as does a runner that leaves.
+def wake(tx: Transaction) -> None:
+    """Tell the runner of work, or start one. A runner leaves only inside a transaction too.
 
     The runner's lock is taken here and handed down, so there is no moment at which a runner is
     starting but looks dead.
     """
-    if folder.has_runner():
-        wakeups.notify(folder, "runner")
+    if tx.folder.has_runner():
+        tx.notify("runner")
         return
     from sage_core.store.launcher import launch
 
-    lifecycle.recover(folder)
-    with locks.locked(folder / "run/runner") as lock:
-        launch(folder, lock)
+    lifecycle.recover(tx)
+    with locks.locked(tx.folder / "run/runner") as lock:
+        launch(tx.folder, lock)
 
 
-def release(folder: AgentDir) -> None:
-    """Let a held queue go on. Needs the agent's lock."""
+def release(tx: Transaction) -> None:
+    """Let a held queue go on. All that gives an agent work comes through here first."""
+    folder = tx.folder
+    if locks.is_held(folder / REMOVING):
+        raise SageError(f"{folder.name} is being removed", code="busy", hint="use another agent")
     for marker in (STOPPED, RETIRED):
         (folder / marker).unlink(missing_ok=True)
+    tx.notify("state")
 
 
 def has_work(folder: AgentDir) -> bool:
@@ -42,26 +51,30 @@ def has_work(folder: AgentDir) -> bool:
     )
 
 
-def reconcile(folder: AgentDir) -> None:
-    """Conclude the task of a dead runner, and start a runner for work that has none."""
-    if (folder.has("run/current") or has_work(folder)) and not folder.has_runner():
-        with suppress(OSError), folder.lock():  # a full disk, or the agent has just gone
-            lifecycle.recover(folder)
-            if has_work(folder):
-                wake(folder)
+def reconcile(folder: AgentDir, may_wake: Callable[[AgentDir], bool] = lambda _: True) -> None:
+    """Conclude the task of a dead runner, and start a runner for work that has none.
+
+    A runner keeps the environment of the process that starts it, keys and all. So whoever looks
+    at agents of other projects passes `may_wake`.
+    """
+    if (folder.has(CURRENT) or has_work(folder)) and not folder.has_runner():
+        with suppress(OSError), transaction(folder) as tx:  # a full disk, or it has just gone
+            lifecycle.recover(tx)
+            if has_work(folder) and may_wake(folder):
+                wake(tx)
 
 
-async def reconcile_forever(home: Home) -> None:
-    """Tend every agent, for as long as a door is open."""
+async def reconcile_forever(home: Home, may_wake: Callable[[AgentDir], bool]) -> None:
+    """Reconcile every agent, for as long as a door is open."""
     import anyio
 
-    def round_of_all() -> int:
+    def reconcile_all() -> int:
         folders = home.folders()
         for folder in folders:
             with suppress(SageError):
-                reconcile(folder)
+                reconcile(folder, may_wake)
         return len(folders)
 
     while True:
-        count = await anyio.to_thread.run_sync(round_of_all)
+        count = await anyio.to_thread.run_sync(reconcile_all)
         await anyio.sleep(wakeups.RESCAN * max(1, count / 50))

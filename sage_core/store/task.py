@@ -7,23 +7,30 @@ Where its message lies is the truth about a task, and each move is one rename:
     results/<id>.result.json     finished; this file wins over the other two
 
 `results/<id>.status.json`, the record, follows them for people to read, and holds the engine's
-notes on the task. Read and change all of these under the agent's lock.
+notes on the task. They change only in a transaction; to read several as one, hold `AgentDir.lock`.
 """
 
 import os
 import re
 import time
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 from sage_core.base import files
-from sage_core.base.errors import SageError
-from sage_core.base.json import Json
+from sage_core.base.errors import Call, SageError
+from sage_core.protocol.tasks import (
+    FINAL,
+    Message,
+    Outcome,
+    Status,
+    TaskRecord,
+)
 from sage_core.store.home import NAME, AgentDir, Home
 
-Status = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
-FINAL = ("done", "failed", "cancelled", "interrupted")
 ID = r"t-\d+-[0-9a-f]{8}"
+CURRENT = "run/current"
+"""Names the task that the runner has claimed. When that ends, it is renamed to `LAST`."""
+LAST = "run/last"
 
 
 def new_id() -> str:
@@ -51,12 +58,16 @@ class Task:
     def named(cls, home: Home, task_id: str) -> "Task":
         if task := cls.find(home, task_id):
             return task
-        raise SageError(f"there is no task {task_id[:80]!r}; `sage tasks` lists them")
+        raise SageError(
+            f"there is no task {task_id[:80]!r}",
+            code="not_found",
+            hint=[Call("tasks"), " lists them"],
+        )
 
     @classmethod
     def current(cls, folder: AgentDir) -> "Task | None":
         """The task that the runner last claimed and has not finished."""
-        task_id = files.read_cache(folder / "run/current").get("task")
+        task_id = files.read_cache(folder / CURRENT).get("task")
         return cls(folder, task_id) if task_id else None
 
     @classmethod
@@ -67,6 +78,10 @@ class Task:
 
     @classmethod
     def ended_last(cls, folder: AgentDir) -> "Task | None":
+        if noted := files.read_cache(f"{folder.base}/{LAST}"):
+            task = cls(folder, noted["task"]) if noted.get("task") else None
+            if not task or task.is_finished():
+                return task
         place = f"{folder.base}/results"
         results = (name for name in files.names(place) if name.endswith(".result.json"))
         newest = max(results, key=lambda name: os.stat(f"{place}/{name}").st_mtime_ns, default=None)
@@ -85,25 +100,23 @@ class Task:
     def is_finished(self) -> bool:
         return self.file("result").exists()
 
-    def record(self) -> Json:
-        return files.read_cache(self.file("status"))
+    def record(self) -> TaskRecord:
+        return cast(TaskRecord, files.read_cache(self.file("status")))
 
-    def note(self, **changes: object) -> Json:
-        record = {"id": self.id} | self.record() | changes
-        files.write_json(self.file("status"), record)
-        return record
+    def message(self) -> Message:
+        stored = files.read_cache(self.file("task")) or files.read_cache(self.queued_file)
+        return cast(Message, stored)
 
-    def message(self) -> Json:
-        return files.read_cache(self.file("task")) or files.read_cache(self.queued_file)
-
-    def result(self) -> Json:
-        return files.read_json(self.file("result"))
+    def outcome(self, *, lenient: bool = False) -> Outcome:
+        """Empty until it has ended. If `lenient`, a damaged file is empty too."""
+        read = files.read_cache if lenient else files.read_json
+        return cast(Outcome, read(self.file("result")))
 
     def status(self) -> Status:
-        noted: Status = self.record().get("status", "queued")
+        noted = self.record().get("status", "queued")
         if self.is_finished():
             if noted not in FINAL:
-                noted = files.read_cache(self.file("result")).get("status", "failed")
+                noted = self.outcome(lenient=True).get("status", "failed")
             return noted
         if self.file("task").exists():
             current = Task.current(self.folder)
@@ -129,9 +142,9 @@ def _is_in(folder: str, task_id: str) -> bool:
     return any(os.access(f"{folder}/{place}.json", os.F_OK) for place in places)
 
 
-def started_records(folder: AgentDir) -> list[Json]:
+def started_records(folder: AgentDir) -> list[TaskRecord]:
     """The records of the tasks that have started, the latest first."""
     started = (
         record for task in Task.all_of(folder) if (record := task.record()).get("started_at")
     )
-    return sorted(started, key=lambda record: record["started_at"], reverse=True)
+    return sorted(started, key=lambda record: record["started_at"] or 0, reverse=True)

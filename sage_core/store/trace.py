@@ -1,37 +1,73 @@
-"""`trace.jsonl`: who asked whom for what, across all agents."""
+"""`trace.jsonl`: who asked whom for what, across all agents. Transactions write it."""
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
+from typing import Literal
 
 from sage_core.base import files, locks
-from sage_core.base.json import Json
+from sage_core.base.json import Json, loads
 from sage_core.store.home import Home
 
+Kind = Literal[
+    # of a task
+    "send",
+    "reject",
+    "start",
+    "request",
+    "approve",
+    "fallback",
+    "retry",
+    "done",
+    # of an agent
+    "steer",
+    "stop",
+    "rewind",
+    "fork",
+    "merge",
+    "remove",
+]
 
-def record(home: Home, kind: str, fields: Json) -> None:
+
+def entry(kind: Kind, fields: Json) -> Json:
+    return {"ts": round(time.time(), 3), "type": kind, **fields}
+
+
+def append(home: Home, entries: list[Json]) -> None:
     """Note what has happened. It has happened either way, so a full disk is no error here."""
-    entry = {"ts": round(time.time(), 3), "type": kind, **fields}
-    line = json.dumps(entry, ensure_ascii=False, separators=(",", ":")) + "\n"
-    with suppress(OSError), locks.locked(home.path / "trace.jsonl") as descriptor:
-        files.append_lines(descriptor, line.encode(errors="replace"))
+    if entries:
+        lines = (json.dumps(each, ensure_ascii=False, separators=(",", ":")) for each in entries)
+        data = "".join(f"{line}\n" for line in lines).encode(errors="replace")
+        with suppress(OSError), locks.locked(_path(home)) as descriptor:
+            files.append_lines(descriptor, data)
 
 
 def latest_first(home: Home) -> Iterator[Json]:
     from sage_core.history.log import backwards
 
-    with suppress(FileNotFoundError), open(home.path / "trace.jsonl", "rb") as file:
-        for _, line in backwards(file.fileno()):
-            with suppress(ValueError):
-                if isinstance(entry := json.loads(line), dict) and "type" in entry:
-                    yield entry
+    with suppress(FileNotFoundError), open(_path(home), "rb") as file:
+        yield from filter(None, (_parsed(line) for _, line in backwards(file.fileno())))
 
 
-def forget(home: Home, before: float) -> None:
-    """Drop the entries older than a time."""
-    path = home.path / "trace.jsonl"
-    with locks.locked(path):
-        kept = [entry for entry in latest_first(home) if entry.get("ts", 0) >= before]
-        lines = (json.dumps(each, ensure_ascii=False, separators=(",", ":")) for each in kept[::-1])
-        files.write(path, "".join(f"{line}\n" for line in lines))
+def involves(found: Json, agent: str) -> bool:
+    return agent in (found.get("from"), found.get("to"), found.get("agent"))
+
+
+def forget(home: Home, unwanted: Callable[[Json], bool]) -> None:
+    """Drop some entries, reading one line at a time."""
+    with locks.locked(_path(home)), open(_path(home), "rb") as lines:
+        kept = (line for line in lines if (found := _parsed(line)) and not unwanted(found))
+        files.rewrite(_path(home), kept)
+
+
+def _parsed(line: bytes) -> Json | None:
+    with suppress(ValueError):
+        if isinstance(found := loads(line), dict) and "type" in found:
+            return found
+    return None
+
+
+def _path(home: Home) -> Path:
+    return home.path / "trace.jsonl"

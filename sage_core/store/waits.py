@@ -33,7 +33,9 @@ def check_upwards(waiter: AgentDir, awaited: AgentDir) -> None:
     if any(each.name == awaited.name for each in waiter.lineage()):
         raise SageError(
             f"{waiter.name} cannot wait for {awaited.name}: a wait on oneself or an ancestor "
-            "never ends; finish the turn instead"
+            "never ends",
+            code="forbidden",
+            hint="finish the turn instead",
         )
 
 
@@ -56,7 +58,9 @@ def _check_cycle(waiter: AgentDir, task: Task) -> None:
     if waiter.name in reached:
         raise SageError(
             f"{waiter.name} cannot wait for {task.id}: {task.folder.name} is itself waiting for "
-            f"{waiter.name}, which would be a cycle; cancel one of the tasks"
+            f"{waiter.name}, which would be a cycle",
+            code="conflict",
+            hint="cancel one of the tasks",
         )
 
 

@@ -1,7 +1,7 @@
 """Wake-ups between processes, with no daemon and no inotify.
 
-A listener links a FIFO of its own into `run/bells/<topic>/`, and a ring writes the agent's name
-to each FIFO there. A ring is only a hint: listeners read the files to learn what changed, and
+A listener links a FIFO of its own into `run/bells/<topic>/`, and `notify` writes the agent's name
+to each FIFO there. That is only a hint: listeners read the files to learn what changed, and
 look again every `RESCAN` seconds for changes made by hand. Where the file system has no FIFOs,
 they poll.
 """
@@ -28,10 +28,10 @@ def notify(folder: AgentDir, *topics: Topic) -> None:
         place = f"{folder.home.run}/bells/{topic}"
         for name in files.names(place):
             if name.partition("@")[0] in ("", folder.name):
-                _ring_one(f"{place}/{name}", folder.name)
+                _write_to(f"{place}/{name}", folder.name)
 
 
-def _ring_one(path: str, agent: str) -> None:
+def _write_to(path: str, agent: str) -> None:
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
     except OSError as error:
@@ -39,13 +39,13 @@ def _ring_one(path: str, agent: str) -> None:
             with suppress(OSError):
                 os.unlink(path)
         return
-    with suppress(OSError):  # a full pipe is a ring already
+    with suppress(OSError):  # a full pipe is a wake-up already
         os.write(descriptor, f"{agent}\n".encode())
     os.close(descriptor)
 
 
 class Listener:
-    """Hears rings on some topics, for some agents or for all. Open it before the first look."""
+    """Hears wake-ups on some topics, for some agents or for all. Open it before the first look."""
 
     def __init__(self, home: Home, *topics: Topic, agents: Iterable[str] = ("",)) -> None:
         own = os.urandom(6).hex()
@@ -79,7 +79,7 @@ class Listener:
             self._descriptor = None
 
     def wait_blocking(self, timeout: float = RESCAN) -> set[str]:
-        """The agents that rang: none, if the time ran out."""
+        """The agents that were named: none, if the time ran out."""
         poll = select.poll()
         if self._descriptor is not None:
             poll.register(self._descriptor, select.POLLIN)

@@ -14,10 +14,15 @@ from sage_core.api import dispatch
 from sage_core.api.caller import Caller
 from sage_core.base import files, locks
 from sage_core.process import reaper
+from sage_core.protocol.tasks import (
+    FINAL,
+    Ending,
+)
 from sage_core.store import inbox, lifecycle, stopping, supervisor
 from sage_core.store.home import AgentDir, Home
 from sage_core.store.settings import Settings
-from sage_core.store.task import FINAL, Task
+from sage_core.store.task import Task
+from sage_core.store.transaction import transaction
 
 PICK = st.integers(0, 50)
 
@@ -78,21 +83,20 @@ class Store(RuleBasedStateMachine):
     def claim(self):
         if not self.runner:
             self.runner = locks.acquire(self.folder / "run/runner")
-            self.queue = inbox.Queue(self.folder)
-        with self.folder.lock():
-            task = self.queue.first()
+            self.queue = inbox.Queue()
+        with transaction(self.folder) as tx:
+            task = self.queue.first(tx)
             assert (task and task.id) == (self.order.pop(0) if self.order else None)
             if task:
-                lifecycle.claim(task, live=False)
+                lifecycle.claim(tx, task, live=False)
                 self.running, self.status[task.id] = task.id, "running"
 
     @precondition(lambda self: self.running)
     @rule(status=st.sampled_from(["done", "failed"]))
     def finish(self, status):
         task = Task(self.folder, self.running)
-        with self.folder.lock():
-            ending, error = lifecycle.ending(task, status, None)
-            lifecycle.conclude(task, ending, "", error)
+        with transaction(self.folder) as tx:
+            lifecycle.conclude(tx, task, lifecycle.ending(task, Ending(status)), "")
         self.stops(status)
 
     @precondition(lambda self: self.runner)
@@ -113,8 +117,8 @@ class Store(RuleBasedStateMachine):
     @precondition(lambda self: self.running)
     @rule()
     def ask_to_cancel(self):
-        with self.folder.lock():
-            stopping.halt(Task(self.folder, self.running), "cancelled", "asked")
+        with transaction(self.folder) as tx:
+            stopping.halt(tx, Task(self.folder, self.running), Ending("cancelled", "asked"))
         self.halted = True
 
     @precondition(lambda self: self.among("failed", "cancelled", "interrupted"))

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sage_core.api import views
 from sage_core.store import inbox
 from sage_core.store.home import AgentDir, Home
+from sage_core.store.transaction import transaction
 from tests.support.sage import until
 
 SAVED_AS = {
@@ -224,8 +225,8 @@ def test_any_dropped_file_is_queued_or_rejected(tmp_path_factory, data):
     folder.inbox.mkdir(parents=True)
     (folder.inbox / "drop.json").write_bytes(data)
     os.utime(folder.inbox / "drop.json", (0, 0))
-    with folder.lock():
-        queued = inbox.Queue(folder).tasks()
+    with transaction(folder) as tx:
+        queued = inbox.Queue().tasks(tx)
     assert len(inbox.entries(folder)) == len(queued)
     if queued:
         assert views.task(queued[0])["text"].strip()

@@ -46,7 +46,7 @@ def test_once_needs_a_task_that_can_hear_it(sage, stage):
     assert "no task to steer" in sage.run("steer", "w", "x", "--once", code=1).stderr
     sage.send("w", "x")
     stage.reached("go")
-    assert "use `restart`" in sage.run("steer", "w", "x", "--once", code=1).stderr
+    assert "use --restart" in sage.run("steer", "w", "x", "--once", code=1).stderr
 
 
 LEVEL = """

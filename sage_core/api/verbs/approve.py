@@ -2,13 +2,14 @@
 
 from typing import Annotated
 
-from sage_core.api import views
+from sage_core.api import references, views
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.store import lifecycle, requests
 from sage_core.store.task import Task
+from sage_core.store.transaction import transaction
 
 
 @verb(targets=["request"], needs=Right.GOVERN)
@@ -20,12 +21,12 @@ def approve(
     always: Annotated[bool, "Allow this command from now on, in the whole project."] = False,
 ) -> Json:
     """Answer an agent's request for approval."""
-    folder = requests.owner(caller.home, request)
+    folder, _ = references.request(caller.home, request)
     verdict = "allowed" if allow else "denied"
     if always and (caller.model or not allow):
         raise SageError("only a person can save a rule, and only by allowing; leave out always")
-    with folder.lock():
-        lifecycle.recover(folder)
+    with transaction(folder) as tx:
+        lifecycle.recover(tx)
         asked, current = requests.read(folder, request), Task.current(folder)
         if not (current and asked in requests.pending(current)):
             if asked.get("answer") != verdict:
@@ -38,5 +39,5 @@ def approve(
             )
         if always:
             requests.save_rules(folder, asked)
-        requests.answer(folder, request, verdict, caller.name)
+        requests.answer(tx, request, verdict, caller.name)
     return views.agent(folder)

@@ -11,9 +11,11 @@ from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.base import files, locks
 from sage_core.base.json import Json
+from sage_core.protocol.tasks import FINAL
 from sage_core.store import inbox, lifecycle, spend, trace
 from sage_core.store.home import AgentDir
-from sage_core.store.task import FINAL, Task
+from sage_core.store.task import Task
+from sage_core.store.transaction import transaction
 
 _ABANDONED = 3600
 """Seconds after which a draft is certainly one that a crash left behind."""
@@ -47,14 +49,14 @@ def clean(
                 ]
                 freed, count = freed + sum(sizes), count + len(sizes)
                 freed += _forget_keys(folder, now - older_than)
-        trace.forget(home, now - older_than)
+        trace.forget(home, lambda entry: entry.get("ts", 0) < now - older_than)
     return {"tasks": count, "bytes": freed}
 
 
 def _needed_by(folder: AgentDir) -> list[str]:
     """The tasks whose outputs this agent's live work has still to read."""
-    with suppress(FileNotFoundError), folder.lock():
-        live = [*filter(None, [Task.current(folder)]), *inbox.Queue(folder).tasks()]
+    with suppress(FileNotFoundError), transaction(folder) as tx:
+        live = [*filter(None, [Task.current(folder)]), *inbox.Queue().tasks(tx)]
         after = [each for task in live for each in task.message().get("after") or ()]
         return after + [each for task in live for each in task.record().get("sent", {})]
     return []
@@ -62,12 +64,12 @@ def _needed_by(folder: AgentDir) -> list[str]:
 
 def _forget(task: Task, before: float) -> int:
     """Delete a task that ended before a time. Its result goes last, so it never runs again."""
-    with task.folder.lock():
+    with transaction(task.folder) as tx:
         record = task.record()
         ended = record.get("finished_at") or record.get("queued_at") or 0
-        if lifecycle.observe(task) not in FINAL or ended > before:
+        if lifecycle.recovered_status(tx, task) not in FINAL or ended > before:
             return 0
-        spend.carry(task.folder, [record["usage"]] if record.get("usage") else [])
+        spend.carry(tx, [usage] if (usage := record.get("usage")) else [])
         requests = [task.folder / f"requests/{each}.json" for each in record.get("requests", [])]
         parts = [task.queued_file, task.file("task"), task.file("status"), task.file("result")]
         return sum(map(_delete, [*requests, *parts]))

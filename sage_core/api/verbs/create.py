@@ -7,23 +7,23 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
-from sage_core.api import views
+from sage_core.api import sending, views
 from sage_core.api.arguments import After, Attachments, Key, Retries, Timeout, Verify
 from sage_core.api.attachments import added
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
-from sage_core.api.verbs import send
 from sage_core.base import files, locks
-from sage_core.base.errors import SageError, UsageError, suggest
+from sage_core.base.errors import Option, SageError, UsageError, suggest
 from sage_core.base.json import Json
 from sage_core.cluster import checks
 from sage_core.execution import registry, venvs
 from sage_core.git import repo, worktrees
 from sage_core.protocol.permissions import LEVELS, Level, Rights, parts, runs_later
-from sage_core.store import idempotency, roster, stopping, supervisor, wakeups
+from sage_core.store import idempotency, roster, stopping, supervisor
 from sage_core.store.config import Config
 from sage_core.store.home import AgentDir, check_name
 from sage_core.store.settings import Settings
+from sage_core.store.transaction import transaction
 
 _HANDLER = """\
 # $1 is the message as JSON: {id, from, payload: {text}, ts}. Its text is also on stdin.
@@ -58,7 +58,7 @@ def create(
     budget_usd: Annotated[float | None, "Dollars that it and its descendants may spend."] = None,
     text: Annotated[str | None, "A first task."] = None,
     verify: Verify = None,
-    retries: Retries = send.RETRIES,
+    retries: Retries = sending.RETRIES,
     after: After = None,
     timeout: Timeout = None,
     key: Key = None,
@@ -76,7 +76,9 @@ def create(
     if text and attachments:
         source = settings.workdir or (str(caller.folder) if isolated else "")
         text = added(text, attachments, caller.folder, settings._replace(workdir=source))
-    message = None if text is None else send.compose(caller, text, verify, retries, after, timeout)
+    message = (
+        None if text is None else sending.compose(caller, text, verify, retries, after, timeout)
+    )
 
     def populate(draft: Path) -> None:
         files.write(draft / "instructions.md", chosen.get("instructions", ""))
@@ -88,6 +90,7 @@ def create(
         if folder:  # it may be another's by now
             caller.check_sees(folder)
             caller.check_commands(folder)
+            _check_same_runtime(folder, runtime)
         else:
             name = name or roster.fresh_name(home, settings.runtime)
             roster.check_room(home, check_name(name), settings.parent, caller.created)
@@ -95,7 +98,7 @@ def create(
             folder = establish(caller, name, settings, populate, isolated=isolated)
         if not message:
             return views.agent(folder)
-        task = send.deliver(caller, folder, message, reservation)
+        task = sending.deliver(caller, folder, message, reservation)
     return views.agent(folder) | {"task": task.id}
 
 
@@ -152,10 +155,18 @@ def establish(
         raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-    with folder.lock():
-        supervisor.release(folder)
-    wakeups.notify(folder, "state")
+    with transaction(folder) as tx:
+        supervisor.release(tx)
     return folder
+
+
+def _check_same_runtime(earlier: AgentDir, runtime: str | None) -> None:
+    if runtime and runtime != earlier.setting("runtime"):
+        raise SageError(
+            f"that key was used for {earlier.name}, whose runtime differs, so nothing was made",
+            code="conflict",
+            hint=["give new work a new ", Option("key")],
+        )
 
 
 def _preset(config: Config, name: str | None) -> Json:

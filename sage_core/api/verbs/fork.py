@@ -13,9 +13,10 @@ from sage_core.base.json import Json
 from sage_core.git import checkpoints
 from sage_core.history import log
 from sage_core.protocol import events
-from sage_core.store import rewinds, roster, trace
+from sage_core.store import rewinds, roster
 from sage_core.store.home import AgentDir, check_name
 from sage_core.store.settings import Settings
+from sage_core.store.transaction import transaction
 
 _INHERITED = ("instructions.md", "steer.md", "handler.sh")
 
@@ -63,8 +64,8 @@ def fork(
         log.append(new.history, moves)
     if checkpoint:
         checkpoints.share(Path(source), agent, name)
-    entry = {"from": caller.name, "agent": name, "text": f"from {agent}, on {settings.runtime}"}
-    trace.record(home, "fork", entry)
+    with transaction(new) as tx:
+        tx.publish("fork", by=caller.name, text=f"from {agent}, on {settings.runtime}")
     return views.agent(new)
 
 

@@ -10,8 +10,9 @@ from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.git import merges, repo
 from sage_core.protocol.permissions import Rights
-from sage_core.store import lifecycle, trace
+from sage_core.store import lifecycle
 from sage_core.store.task import Task, started_records
+from sage_core.store.transaction import transaction
 
 _RESOLVE = """\
 Your changes conflict with others that were made meanwhile, which have now been brought into \
@@ -42,13 +43,14 @@ def merge(
     outcome, handed = merges.merge(record, message), None
     if outcome["conflicts"] and resolve:
         caller.check_commands(folder)
-        with folder.lock():
-            lifecycle.recover(folder)
+        with transaction(folder) as tx:
+            lifecycle.recover(tx)
             if Task.current(folder):
                 raise SageError(f"there are conflicts, but {agent} is at work; wait, then merge")
             before = merges.hand_back(record)
         text = _RESOLVE.format(files=", ".join(outcome["conflicts"]), before=before[:12])
         handed = dispatch.call(caller, "send", {"agent": agent, "text": text})["id"]
     summary = f"{outcome['status']}: {repo.listed(outcome['conflicts'] or outcome['files'])}"
-    trace.record(caller.home, "merge", {"from": caller.name, "agent": agent, "text": summary})
+    with transaction(folder) as tx:
+        tx.publish("merge", by=caller.name, text=summary)
     return {"agent": agent, "into": record["source"], **outcome, "task": handed}

@@ -8,8 +8,8 @@ import anyio
 from sage_core.api.arguments import Retries, Timeout, Verify
 from sage_core.api.caller import Caller
 from sage_core.api.dispatch import call_async
+from sage_core.api.sending import RETRIES
 from sage_core.api.verb import Right, verb
-from sage_core.api.verbs.send import RETRIES
 from sage_core.base.errors import SageError, UsageError
 from sage_core.base.json import Json
 from sage_core.protocol.permissions import Level

@@ -12,7 +12,6 @@ from sage_core.base.json import Json
 from sage_core.store import (
     roster,
     stopping,
-    trace,
 )
 from sage_core.store.home import AgentDir
 
@@ -29,18 +28,18 @@ def remove(
 
     folder = caller.home.folder(agent)
     record = folder.setting("worktree")
-    if not force:
-        _refuse_tenants(folder, Path(record["path"]) if record else folder / "workspace")
+    with roster.removing(folder):
+        if not force:
+            _refuse_tenants(folder, Path(record["path"]) if record else folder / "workspace")
+            if record:
+                worktrees.refuse_unmerged(record)
+        stopping.stop([folder], f"removed by {caller.name}")
+        view = views.agent(folder)
         if record:
-            worktrees.refuse_unmerged(record)
-    stopping.stop([folder], f"removed by {caller.name}")
-    view = views.agent(folder)
-    if record:
-        worktrees.drop(record, force=force)
-    if project := folder.setting("project"):
-        checkpoints.forget(Path(project), agent)
-    roster.delete(folder)
-    trace.record(caller.home, "remove", {"from": caller.name, "agent": agent})
+            worktrees.drop(record, force=force)
+        if project := folder.setting("project"):
+            checkpoints.forget(Path(project), agent)
+        roster.delete(folder, caller.name)
     return view
 
 

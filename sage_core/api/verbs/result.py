@@ -7,8 +7,9 @@ from sage_core.api.arguments import TaskId
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.base.json import Json
+from sage_core.protocol.tasks import FINAL
 from sage_core.store import lifecycle, supervisor
-from sage_core.store.task import FINAL, Task
+from sage_core.store.task import Task
 
 
 @verb(targets=["task"], needs=Right.SEE)

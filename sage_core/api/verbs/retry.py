@@ -6,8 +6,10 @@ from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
+from sage_core.protocol.tasks import FINAL
 from sage_core.store import delegation, lifecycle, stopping, supervisor
-from sage_core.store.task import FINAL, Task
+from sage_core.store.task import Task
+from sage_core.store.transaction import transaction
 
 
 @verb(targets=["task"], needs=Right.GOVERN | Right.COMMAND)
@@ -17,15 +19,17 @@ def retry(caller: Caller, *, task: TaskId) -> Json:
     folder = found.folder
     if caller.own:
         delegation.record(caller.own, found)
-    with folder.lock():
-        status = lifecycle.observe(found)
+    with transaction(folder) as tx:
+        status = lifecycle.recovered_status(tx, found)
         if status == "done" or not found.message():
             why = "is done" if status == "done" else "has lost its message"
-            raise SageError(f"{task} {why}; send the text again for a new task")
+            raise SageError(
+                f"{task} {why}", code="conflict", hint="send the text again for a new task"
+            )
         if caller.own:
             stopping.check_not_restarting(caller.own)
+        supervisor.release(tx)
         if status in FINAL:
-            lifecycle.retry(found)
-        supervisor.release(folder)
-        supervisor.wake(folder)
+            lifecycle.retry(tx, found)
+        supervisor.wake(tx)
     return views.task(found)

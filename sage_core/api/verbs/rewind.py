@@ -12,9 +12,10 @@ from sage_core.base.json import Json
 from sage_core.git import checkpoints, repo, snapshots
 from sage_core.history import log
 from sage_core.protocol.permissions import Rights
-from sage_core.store import lifecycle, rewinds, trace, wakeups
+from sage_core.store import lifecycle, rewinds
 from sage_core.store.home import AgentDir
 from sage_core.store.task import Task
+from sage_core.store.transaction import transaction
 
 
 @verb(targets=["agent"], needs=Right.GOVERN)
@@ -30,8 +31,8 @@ def rewind(
     if undo == (to is not None):
         raise UsageError("rewind needs either `to`, a turn that history lists, or `undo`")
     folder = caller.home.folder(agent)
-    with folder.lock():
-        lifecycle.recover(folder)
+    with transaction(folder) as tx:
+        lifecycle.recover(tx)
         if task := Task.current(folder):
             raise SageError(f"{agent} is at work; wait, or `sage cancel {task.id}`, then rewind")
         if undo:
@@ -49,9 +50,8 @@ def rewind(
             rewinds.copy(folder.history, folder.history, size)
             if moves:
                 log.append(folder.history, moves)
-    text = "undone" if undo else f"to turn {to}"
-    trace.record(caller.home, "rewind", {"from": caller.name, "agent": agent, "text": text})
-    wakeups.notify(folder, "events", "state")
+        tx.publish("rewind", by=caller.name, text="undone" if undo else f"to turn {to}")
+        tx.notify("events")
     return views.agent(folder) | restored
 
 

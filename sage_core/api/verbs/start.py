@@ -6,7 +6,8 @@ from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.base import files
 from sage_core.base.json import Json
-from sage_core.store import supervisor, wakeups
+from sage_core.store import supervisor
+from sage_core.store.transaction import transaction
 
 
 @verb(targets=["agent"], needs=Right.GOVERN | Right.COMMAND)
@@ -14,9 +15,8 @@ def start(caller: Caller, *, agent: AgentName) -> Json:
     """Let an agent's queue go on, and keep its runner up while it is idle."""
     folder = caller.home.folder(agent)
     folder.settings()  # damage is reported here, not left in a log
-    with folder.lock():
+    with transaction(folder) as tx:
+        supervisor.release(tx)
         files.write(folder / supervisor.KEPT_UP, "")
-        supervisor.release(folder)
-        supervisor.wake(folder)
-    wakeups.notify(folder, "state")
+        supervisor.wake(tx)
     return views.agent(folder)

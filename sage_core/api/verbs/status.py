@@ -5,10 +5,13 @@ from sage_core.api.arguments import Subtree
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.base.json import Json
+from sage_core.store import supervisor
 
 
 @verb(targets=["agent"], needs=Right.SEE)
 def status(caller: Caller, *, agent: Subtree = None) -> Json:
     """Show the agents: what each is doing, and what waits for approval."""
-    shown = [views.agent(folder) for folder in caller.home.subtree(agent)]
-    return {"agents": [each for each in shown if caller.sees(each["project"])]}
+    folders = caller.visible(agent)
+    for folder in folders:
+        supervisor.reconcile(folder, caller.may_wake)
+    return {"agents": [views.agent(folder) for folder in folders]}

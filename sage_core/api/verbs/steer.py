@@ -6,10 +6,11 @@ from sage_core.api import views
 from sage_core.api.arguments import AgentName
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
-from sage_core.base.errors import UsageError
+from sage_core.base.errors import Option, UsageError
 from sage_core.base.json import Json
 from sage_core.base.text import preview
-from sage_core.store import inbox, steering, stopping, trace, wakeups
+from sage_core.store import drops, steering, stopping, supervisor
+from sage_core.store.transaction import transaction
 
 
 @verb(targets=["agent"], needs=Right.GOVERN | Right.COMMAND)
@@ -25,25 +26,17 @@ def steer(
     """Correct an agent's course, in the middle of a turn where its runtime can."""
     folder = caller.home.folder(agent)
     if not (text.strip() or clear):
-        raise UsageError("the steer is empty; give a text, or use clear to end the standing ones")
-    inbox.check_size(len(text.encode()), caller.home.config().limits.message_bytes)
+        hint = ("give a text, or use ", Option("clear"), " to end the standing ones")
+        raise UsageError("the steer is empty", hint=hint)
+    drops.check_size(len(text.encode()), caller.home.config().limits.message_bytes)
     delivered = "restart" if restart else "next"
-    with folder.lock():
+    with transaction(folder) as tx:
         if clear:
-            steering.clear(folder)
+            steering.clear(tx)
         if text.strip() and not restart:
-            delivered = steering.steer(folder, text, once=once)
-    trace.record(
-        caller.home,
-        "steer",
-        {
-            "from": caller.name,
-            "agent": agent,
-            "text": preview(text) or "(cleared)",
-            "delivered": delivered,
-        },
-    )
+            delivered = steering.steer(tx, text, once=once)
+        tx.publish("steer", by=caller.name, text=preview(text) or "(cleared)", delivered=delivered)
     if restart:
         stopping.restart(folder, text, once=once)
-    wakeups.notify(folder, "state")
+    supervisor.reconcile(folder)
     return views.agent(folder) | {"delivered": delivered}

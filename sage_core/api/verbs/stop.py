@@ -5,7 +5,8 @@ from sage_core.api.arguments import AgentName
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.base.json import Json
-from sage_core.store import delegation, inbox, stopping, trace
+from sage_core.store import delegation, inbox, stopping
+from sage_core.store.transaction import transaction
 
 
 @verb(targets=["agent"], needs=Right.GOVERN)
@@ -17,5 +18,6 @@ def stop(caller: Caller, *, agent: AgentName) -> Json:
         delegation.collect(
             caller.own, [name.removesuffix(".json") for name in inbox.entries(folder)]
         )
-    trace.record(caller.home, "stop", {"from": caller.name, "agent": agent})
+    with transaction(folder) as tx:
+        tx.publish("stop", by=caller.name)
     return views.agent(folder)

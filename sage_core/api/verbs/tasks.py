@@ -21,7 +21,7 @@ def tasks(
     """List the latest tasks, with a preview of each text and no output."""
     found: list[Json] = []
     for folder in [caller.home.folder(agent)] if agent else caller.visible(None):
-        supervisor.reconcile(folder)
+        supervisor.reconcile(folder, caller.may_wake)
         with suppress(FileNotFoundError):
             latest = sorted(Task.all_of(folder), key=_age, reverse=True)[:limit]
             found += (views.task(task, brief=True) for task in reversed(latest))

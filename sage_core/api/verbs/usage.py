@@ -4,6 +4,9 @@ from sage_core.api.arguments import Subtree
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.base.json import Json
+from sage_core.protocol.tasks import (
+    Usage,
+)
 
 
 @verb(targets=["agent"], needs=Right.SEE)
@@ -13,7 +16,7 @@ def usage(caller: Caller, *, agent: Subtree = None) -> Json:
 
     folders = caller.visible(agent)
     own = {folder.name: spend.usages(folder) for folder in folders}
-    under: dict[str, list[Json]] = {name: [] for name in own}
+    under: dict[str, list[Usage]] = {name: [] for name in own}
     for folder in folders:
         for above in folder.lineage():
             under.get(above.name, []).extend(own[folder.name])
@@ -26,4 +29,15 @@ def usage(caller: Caller, *, agent: Subtree = None) -> Json:
         }
         for folder in folders
     ]
-    return {"agents": rows, "total": spend.total(each for name in own for each in own[name])}
+    removed = [
+        usage
+        for project, sums in ({} if agent else spend.of_removed(caller.home)).items()
+        if caller.sees(project)
+        for usage in sums.values()
+    ]
+    present = [usage for usages in own.values() for usage in usages]
+    return {
+        "agents": rows,
+        "removed": spend.total(removed),
+        "total": spend.total(present + removed),
+    }

@@ -11,9 +11,11 @@ from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import UsageError
 from sage_core.base.json import Json
-from sage_core.store import delegation, inbox, requests, supervisor, waits, wakeups
+from sage_core.protocol.tasks import FINAL
+from sage_core.store import delegation, drops, inbox, requests, supervisor, waits, wakeups
 from sage_core.store.home import AgentDir
-from sage_core.store.task import FINAL, Task
+from sage_core.store.task import Task
+from sage_core.store.transaction import transaction
 
 
 @verb(targets=["tasks", "agents"], needs=Right.SEE)
@@ -74,8 +76,8 @@ async def _choose(caller: Caller, task_ids: list[str], agents: list[str]) -> lis
 async def _work_of(folder: AgentDir) -> list[Task]:
     """What an agent is doing and has queued. If that is nothing, what it did last."""
     for _ in range(50):  # a file that is being dropped gets five seconds to settle
-        with folder.lock():
-            current, queued = Task.current(folder), inbox.Queue(folder).tasks()
+        with transaction(folder) as tx:
+            current, queued = Task.current(folder), inbox.Queue().tasks(tx)
             if len(inbox.entries(folder)) == len(queued):
                 break
         await anyio.sleep(0.1)
@@ -83,7 +85,7 @@ async def _work_of(folder: AgentDir) -> list[Task]:
         return work
     last = Task.ended_last(folder)
     # An older task's output must not pass for the answer to a file that could not be read.
-    inbox.check_rejected(folder, since=last.file("result").stat().st_mtime if last else 0)
+    drops.check_rejected(folder, since=last.file("result").stat().st_mtime if last else 0)
     return [last] if last else []
 
 

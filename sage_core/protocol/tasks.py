@@ -1,0 +1,120 @@
+"""A task, as its three files hold it: the message, the engine's record, and the outcome."""
+
+import json
+from typing import Literal, NamedTuple, TypedDict
+
+from sage_core.base.errors import Code, as_sage_error
+from sage_core.base.json import Json
+
+Status = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
+FINAL = ("done", "failed", "cancelled", "interrupted")
+
+
+class Usage(TypedDict):
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    """In US dollars, or null if that is not known."""
+
+
+_Sent = TypedDict("_Sent", {"from": str}, total=False)
+
+
+class Message(_Sent, total=False):
+    """`inbox/<id>.json`, and once claimed `results/<id>.task.json`."""
+
+    id: str
+    ts: float
+    payload: Json
+    """Its `text` is what to do. Bash agents may exchange any other object."""
+    door: str
+    """The program that it came through."""
+    parent: str
+    """The task in which an agent sent it."""
+    after: list[str]
+    timeout: float
+    verify: str
+    retries: int
+    verify_asks: bool
+    """Its sender may not run `verify`, so that needs an approval."""
+
+
+class Steer(TypedDict):
+    text: str
+    once: bool
+
+
+class Halt(TypedDict, total=False):
+    """How a running task has been told to end."""
+
+    status: Status
+    error: str | None
+    code: Code | None
+
+
+class TaskRecord(_Sent, total=False):
+    """`results/<id>.status.json`: a task's status for people to read, and the engine's notes."""
+
+    id: str
+    door: str | None
+    text: str
+    """A preview of the message."""
+    status: Status
+    error: str | None
+    error_code: Code | None
+    attempt: int
+    seq: int
+    """Its place in the queue. A restarted task's is negative, which puts it first."""
+    queued_at: float
+    started_at: float | None
+    finished_at: float | None
+    usage: Usage | None
+    verified: bool | None
+    """Whether `verify` passed when it last ran."""
+    changed: list[str]
+    live: bool
+    """Its runtime takes steers in mid-turn."""
+    script: bool
+    """Its runtime is a script, which takes none at all."""
+    steers: list[Steer]
+    halt: Halt | None
+    requests: list[str]
+    sent: dict[str, str]
+    """The tasks that it has delegated and not collected, and the agent of each."""
+    checkpoint: str
+    """The files just before its first turn."""
+
+
+class Outcome(TypedDict, total=False):
+    """`results/<id>.result.json`, the authority on how a task ended."""
+
+    status: Status
+    agent: str
+    output: str
+    error: str | None
+    error_code: Code | None
+    usage: Usage | None
+    verified: bool | None
+    changed: list[str]
+    attempt: int
+    finished_at: float
+
+
+class Ending(NamedTuple):
+    status: Status
+    error: str | None = None
+    code: Code | None = None
+
+    @classmethod
+    def of(cls, failure: BaseException) -> "Ending":
+        error = as_sage_error(failure)
+        if error.code in ("cancelled", "interrupted"):
+            return cls(error.code, str(error), error.code)
+        return cls("failed", str(error), error.code)
+
+
+def text_of(message: Message) -> str:
+    """A message's text. A payload that has none, as bash agents may exchange, is its own text."""
+    payload = message.get("payload", message.get("text", ""))
+    text = payload.get("text") if isinstance(payload, dict) else payload
+    return text if isinstance(text, str) else json.dumps(payload, ensure_ascii=False)
