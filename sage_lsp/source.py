@@ -11,7 +11,7 @@ from pygls.workspace import TextDocument
 
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
-from sage_core.store.home import NAME
+from sage_core.protocol.names import NAME
 
 _MENTION = r"(?:#|//|--|;|%|/\*|^\s*[*\"]|\(\*)[!/]?\s*@sage"
 _COMMENT = rf"{_MENTION}\s+({NAME}):(.*)"

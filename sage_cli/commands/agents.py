@@ -6,7 +6,7 @@ from sage_cli import show
 from sage_cli.command import Invocation, command, flag
 from sage_core.base.errors import UsageError
 from sage_core.base.json import Json
-from sage_core.store.home import check_name
+from sage_core.protocol.names import check_name
 
 _ALL = flag("--all", help="Every agent.")
 _SILENT = 60

@@ -11,13 +11,14 @@ from sage_core.base import files
 from sage_core.base.errors import UsageError
 from sage_core.base.json import Json
 from sage_core.base.text import printable
+from sage_core.protocol.names import PERSON
 from sage_core.protocol.tasks import (
     FINAL,
     Message,
     text_of,
 )
 from sage_core.store import inbox as queue
-from sage_core.store.home import PERSON, AgentDir
+from sage_core.store.home import AgentDir
 from sage_core.store.supervisor import STOPPED
 from sage_core.store.task import Task
 

@@ -7,7 +7,7 @@ from sage_cli.command import Invocation, command, flag
 from sage_core.base import files
 from sage_core.base.errors import UsageError
 from sage_core.base.text import decode
-from sage_core.store.home import check_name
+from sage_core.protocol.names import check_name
 
 _SHELLS = ("bash", "zsh", "fish")
 

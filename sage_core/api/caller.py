@@ -7,9 +7,10 @@ from pathlib import Path
 
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
+from sage_core.protocol.names import NAME, PERSON
 from sage_core.protocol.permissions import Level, Rights
 from sage_core.store import requests
-from sage_core.store.home import NAME, PERSON, AgentDir, Home
+from sage_core.store.home import AgentDir, Home
 
 
 class Caller:

@@ -59,7 +59,9 @@ async def call_async(caller: Caller, name: str, arguments: Json) -> Json:
         blocking = partial(call, caller, name, arguments)
         return await anyio.to_thread.run_sync(blocking, abandon_on_cancel=True)
     with _explained(caller.home, arguments):
-        return dict(await verb.function(caller, **admitted(caller, verb, arguments)))
+        admit = partial(admitted, caller, verb, arguments)  # finding a task may take a lock
+        given = await anyio.to_thread.run_sync(admit, abandon_on_cancel=True)
+        return dict(await verb.function(caller, **given))
 
 
 def admitted(caller: Caller, verb: Verb[Any], arguments: Json) -> Json:

@@ -31,6 +31,7 @@ _CHECKED = 256
 _BLOCK = 1 << 16
 
 _Record = tuple[int, int, list[Event]]  # an offset, a size in bytes, and the events
+Counts = Callable[[Event], bool]
 
 
 class Page(NamedTuple):
@@ -67,27 +68,31 @@ def end(path: Path) -> str:
         return cursor_at(descriptor, os.fstat(descriptor).st_size)
 
 
-def read(path: Path, cursor: str | None, limit: int, room: int = PAGE_BYTES) -> Page:
+def read(
+    path: Path, cursor: str | None, limit: int, room: int = PAGE_BYTES, counts: Counts = bool
+) -> Page:
     """The events after a cursor; with none, or a stale one, the last events.
 
-    A run of streamed text counts as one event against `limit`. A page ends with the event that
-    fills its `room` in bytes, and never holds a half-written last line.
+    Only an event that `counts` is held against `limit`, and a run of streamed text counts as one.
+    A page ends with the event that fills its `room` in bytes, and never holds a half-written line.
     """
     with opened(path) as descriptor:
         offset = offset_of(descriptor, cursor) if cursor else None
         if offset is not None:
-            events, offset = _take(_forwards(descriptor, offset), offset, limit, room)
+            events, offset = _take(_forwards(descriptor, offset), offset, limit, room, counts)
             return Page(events, cursor_at(descriptor, offset), False)
         offset, unended = next(backwards(descriptor))
         if jsonl.parse(unended) or unended.strip() == b"}":
             offset += len(unended)
-        events, _ = _take(_newest_first(descriptor, offset), offset, limit, room)
+        events, _ = _take(_newest_first(descriptor, offset), offset, limit, room, counts)
         return Page(events[::-1], cursor_at(descriptor, offset), bool(cursor))
 
 
-def latest_first(path: Path) -> Iterator[Event]:
+def latest_first(path: Path, before: str | None = None) -> Iterator[Event]:
+    """All events, or those `before` a cursor. There are none before a stale one."""
     with opened(path) as descriptor:
-        for _, _, events in _newest_first(descriptor, os.fstat(descriptor).st_size):
+        start = offset_of(descriptor, before) if before else os.fstat(descriptor).st_size
+        for _, _, events in _newest_first(descriptor, start or 0):
             yield from events
 
 
@@ -135,14 +140,17 @@ def _newest_first(descriptor: int, end: int) -> Iterator[_Record]:
 
 
 def _take(
-    records: Iterator[_Record], reached: int, limit: int, room: int
+    records: Iterator[_Record], reached: int, limit: int, room: int, counts: Counts
 ) -> tuple[list[Event], int]:
     events: list[Event] = []
     for offset, size, found in records:
         if found:
             kind = found[0]["type"]
-            limit -= not (events and kind in STREAMED and kind == events[-1]["type"])
-            if limit < 0 or (room <= 0 and events):
+            if not (events and kind in STREAMED and kind == events[-1]["type"]):
+                if limit <= 0:
+                    break
+                limit -= counts(found[0])
+            if room <= 0 and events:
                 break
             events += found
             room -= size

@@ -11,8 +11,9 @@ from sage_core.base.errors import SageError, suggest
 from sage_core.base.json import TOO_DEEP, is_deep
 from sage_core.base.text import decode
 from sage_core.protocol import validate
+from sage_core.protocol.names import PERSON
 from sage_core.protocol.tasks import Message, text_of
-from sage_core.store.home import PERSON, AgentDir
+from sage_core.store.home import AgentDir
 from sage_core.store.task import now
 from sage_core.store.transaction import Transaction
 

@@ -1,7 +1,6 @@
 """Where everything is: the store, and an agent's folder in it."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from functools import lru_cache
@@ -9,28 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from sage_core.base import files, locks
-from sage_core.base.errors import Call, SageError, UsageError, suggest
+from sage_core.base.errors import Call, SageError, suggest
 from sage_core.protocol import validate
+from sage_core.protocol.names import PERSON, check_name, is_name
 from sage_core.store import config
 from sage_core.store.settings import Settings
 
 FORMAT = 1
-NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
-PERSON = "cli"
-"""The sender of whatever no agent sent."""
 
-
-_is_name = re.compile(NAME).fullmatch
 _path = lru_cache(maxsize=256)(Path)
-
-
-def check_name(name: str) -> str:
-    if not _is_name(name):
-        raise UsageError(
-            f"{name[:80]!r} cannot be a name",
-            hint="use up to 64 letters, digits, '.', '_' or '-', starting with a letter or digit",
-        )
-    return name
 
 
 class Home:
@@ -86,7 +72,7 @@ class Home:
     def names(self) -> list[str]:
         try:
             with os.scandir(self.agents) as entries:
-                return sorted(e.name for e in entries if e.is_dir() and _is_name(e.name))
+                return sorted(e.name for e in entries if e.is_dir() and is_name(e.name))
         except FileNotFoundError:
             return []
 
@@ -101,7 +87,7 @@ class Home:
         return [root, *root.descendants()]
 
     def find(self, name: str | None) -> "AgentDir | None":
-        known = name and _is_name(name) and os.path.isdir(f"{self.agents}/{name}")
+        known = name and is_name(name) and os.path.isdir(f"{self.agents}/{name}")
         return AgentDir(self, name) if name and known else None
 
     def folder(self, name: str) -> "AgentDir":

@@ -12,9 +12,10 @@ from pathlib import Path
 from sage_core.base import files, locks
 from sage_core.base.errors import SageError
 from sage_core.base.text import preview
+from sage_core.protocol.names import NAME
 from sage_core.protocol.tasks import Message, TaskRecord, text_of
 from sage_core.store import drops
-from sage_core.store.home import NAME, AgentDir
+from sage_core.store.home import AgentDir
 from sage_core.store.task import ID, Task, new_id, now
 from sage_core.store.transaction import Transaction
 

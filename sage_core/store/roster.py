@@ -9,8 +9,9 @@ from pathlib import Path
 
 from sage_core.base import files, locks
 from sage_core.base.errors import SageError
+from sage_core.protocol.names import PERSON
 from sage_core.store import spend, supervisor
-from sage_core.store.home import PERSON, AgentDir, Home
+from sage_core.store.home import AgentDir, Home
 from sage_core.store.transaction import transaction
 
 

@@ -18,6 +18,7 @@ from typing import Literal, cast
 
 from sage_core.base import files
 from sage_core.base.errors import Call, SageError
+from sage_core.protocol.names import NAME
 from sage_core.protocol.tasks import (
     FINAL,
     Message,
@@ -25,7 +26,7 @@ from sage_core.protocol.tasks import (
     Status,
     TaskRecord,
 )
-from sage_core.store.home import NAME, AgentDir, Home
+from sage_core.store.home import AgentDir, Home
 
 ID = r"t-\d+-[0-9a-f]{8}"
 CURRENT = "run/current"

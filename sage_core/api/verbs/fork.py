@@ -13,8 +13,9 @@ from sage_core.base.json import Json
 from sage_core.git import checkpoints
 from sage_core.history import log
 from sage_core.protocol import events
+from sage_core.protocol.names import check_name
 from sage_core.store import rewinds, roster
-from sage_core.store.home import AgentDir, check_name
+from sage_core.store.home import AgentDir
 from sage_core.store.settings import Settings
 from sage_core.store.transaction import transaction
 
