@@ -48,21 +48,21 @@ async def perform(assignment: Assignment, site: Site, channel: EngineChannel) ->
 
     last = files.read_text(folder / "run/worker") or None
     agent = f"{name}-{fingerprint(folder.path, settings.created, site.workdir)}"
-    wish = slot.Wish(agent, settings.runtime, last, insists=bool(assignment.resume))
-    async with slot.take(address, site.home, site.config.cluster, wish) as taken:
+    wanted = slot.SlotRequest(agent, settings.runtime, last, must_return=bool(assignment.resume))
+    async with slot.reserve(address, site.home, site.config.cluster, wanted) as taken:
         logger.info(f"the turn runs on {taken.home}")
         if assignment.resume and taken.home != last:
             raise ResumeLost(f"the worker that holds the conversation, {last}, is away")
         files.write(folder / "run/worker", taken.home)
-        await _Turn(taken, origin, channel).perform(assignment)
+        await _RemoteTurn(taken, origin, channel).perform(assignment)
 
 
-class _Turn:
-    def __init__(self, seat: "Slot", origin: Origin, channel: EngineChannel) -> None:
-        self._seat = seat
+class _RemoteTurn:
+    def __init__(self, slot: "Slot", origin: Origin, channel: EngineChannel) -> None:
+        self._slot = slot
         self._origin = origin
         self._channel = channel
-        self._peer = Peer(seat.send, f"the connection to the worker {seat.home} was lost")
+        self._peer = Peer(slot.send, f"the connection to the worker {slot.home} was lost")
         self._unheard: list[str] = []
         self._exchanging = anyio.Lock()
         self._tool_used = anyio.Event()
@@ -89,9 +89,9 @@ class _Turn:
         }
         with line:
             async with anyio.create_task_group() as group:
-                group.start_soon(self._seat.keep_sending)
+                group.start_soon(self._slot.keep_sending)
                 group.start_soon(self._follow_tools)
-                await self._peer.serve(self._seat.receive, functions)
+                await self._peer.serve(self._slot.receive, functions)
 
     async def _request(self, request: Json) -> Json:
         return vars(await self._channel.request(Request(**request)))
@@ -99,9 +99,9 @@ class _Turn:
     async def _send_files(self) -> None:
         origin = self._origin
         has = await self._peer.call("open", await run_sync(origin.describe), str(origin.repo.root))
-        data, cut = await run_sync(origin.outfit, *has)
+        data, cut = await run_sync(origin.first_pack, *has)
         logger.info(f"{len(data):,} bytes of git data go to the worker")
-        await self._peer.call("furnish", data, cut)
+        await self._peer.call("check_out", data, cut)
 
     async def _work(self, assignment: Assignment) -> None:
         try:
@@ -122,7 +122,7 @@ class _Turn:
             tree, data, left_out, stderr = await self._peer.call("report", origin.shared)
             if stderr:
                 logger.info(stderr.decode(errors="replace").rstrip("\n"))
-            merged, conflicts = await run_sync(origin.take_in, tree, data)
+            merged, conflicts = await run_sync(origin.merge_in, tree, data)
             if conflicts:
                 notice = f"{listed(conflicts)} changed both here and on the worker, and conflicts"
                 self._channel.emit(events.error(notice))
@@ -149,7 +149,7 @@ class _Turn:
         """A child must see its parent's files, and the parent what the child has done to them."""
         await self._exchange()
         if verb == "wait":
-            await self._seat.free_slot()
+            await self._slot.free_slot()
         answer = await self._channel.call(verb, arguments)
         with suppress(SageError):  # the call has taken effect, so it must not seem to have failed
             await self._exchange()

@@ -8,17 +8,9 @@ from typing import Any
 import anyio
 import msgpack  # type: ignore[import-untyped]
 
-from sage_core.base.errors import (
-    Interrupted,
-    ResumeLost,
-    SageError,
-    Unavailable,
-    UsageError,
-    cause,
-    explain,
-)
-
-_FAILURES = {kind.__name__: kind for kind in (ResumeLost, Unavailable, UsageError)}
+from sage_core.base import errors
+from sage_core.base.errors import Interrupted
+from sage_core.base.json import Json
 
 
 class Peer:
@@ -26,7 +18,7 @@ class Peer:
         self._send = send
         self._lost = lost
         self._numbers = count()
-        self._awaited: dict[int, asyncio.Future[tuple[str | None, Any]]] = {}
+        self._awaited: dict[int, asyncio.Future[tuple[Json | None, Any]]] = {}
         self._answering: dict[int, anyio.CancelScope] = {}
         self._is_closed = False
 
@@ -47,7 +39,7 @@ class Peer:
             if self._awaited.pop(number, None):
                 self._put("cancel", number)
         if failure:
-            raise (_FAILURES | {"lost": Interrupted}).get(failure, SageError)(value)
+            raise errors.from_json(failure)
         return value
 
     async def serve(
@@ -71,7 +63,7 @@ class Peer:
                             self._settle(number, failure, value)
             self._is_closed = True
             for number in list(self._awaited):
-                self._settle(number, "lost", self._lost)
+                self._settle(number, errors.to_json(Interrupted(self._lost)), None)
             group.cancel_scope.cancel()
 
     async def _answer(
@@ -81,10 +73,10 @@ class Peer:
             try:
                 self._put("answer", number, None, await function(*arguments))
             except Exception as error:
-                self._put("answer", number, type(cause(error)).__name__, explain(error))
+                self._put("answer", number, errors.to_json(error), None)
         del self._answering[number]
 
-    def _settle(self, number: int, failure: str | None, value: object) -> None:
+    def _settle(self, number: int, failure: Json | None, value: object) -> None:
         if (answer := self._awaited.pop(number, None)) and not answer.done():
             answer.set_result((failure, value))
 

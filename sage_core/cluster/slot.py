@@ -32,12 +32,12 @@ _REVIEW = 0.5
 """Seconds between looks at the workers, for a turn that waits for a slot."""
 
 
-class Wish(NamedTuple):
+class SlotRequest(NamedTuple):
     agent: str
     runtime: str
     home: str | None
     """The store of the worker that had the agent's last turn."""
-    insists: bool
+    must_return: bool
     """Whether to wait for that worker when it is busy and another is free."""
 
 
@@ -80,7 +80,9 @@ class Slot:
 
 
 @asynccontextmanager
-async def take(address: str, home: Home, cluster: Cluster, wish: Wish) -> AsyncIterator[Slot]:
+async def reserve(
+    address: str, home: Home, cluster: Cluster, wanted: SlotRequest
+) -> AsyncIterator[Slot]:
     """Wait for a slot, and hold it for the length of the block."""
     security = await connection.greet(address, home, cluster)
     warnings.simplefilter("ignore", VersionMismatchWarning)  # those that matter are checked
@@ -94,37 +96,37 @@ async def take(address: str, home: Home, cluster: Cluster, wish: Wish) -> AsyncI
     logger.info(f"waiting for a free slot at {address}")
     try:
         try:
-            seat = await _win(await client, address, wish)
+            slot = await _await_slot(await client, address, wanted)
         except OSError as error:
             raise SageError(f"the scheduler at {address} has gone; start it again") from error
-        yield seat
+        yield slot
     finally:
         with anyio.move_on_after(1, shield=True), suppress(Exception):
             await client.close()
 
 
-async def _win(client: Client, address: str, wish: Wish) -> Slot:
+async def _await_slot(client: Client, address: str, wanted: SlotRequest) -> Slot:
     announce, announcements = anyio.create_memory_object_stream[Json](math.inf)
     client.subscribe_topic(client.id, lambda event: announce.send_nowait(event[1]))
-    task, asked, loyal = None, None, True
+    task, asked, prefers_home = None, None, True
     while True:
-        able = await _able(client, address, wish.runtime)
-        needs = [connection.SLOTS + connection.release(), connection.RUNTIME + wish.runtime]
-        at_home = [at for at, home in able.items() if home == wish.home]
-        if task and loyal and at_home and not wish.insists:
-            loyal = await _has_room(client, at_home, task)
-        if loyal and at_home:
-            needs.append(f"{connection.HOME}{wish.home}")
+        able = await _able(client, address, wanted.runtime)
+        needs = [connection.SLOTS + connection.release(), connection.RUNTIME + wanted.runtime]
+        at_home = [at for at, home in able.items() if home == wanted.home]
+        if task and prefers_home and at_home and not wanted.must_return:
+            prefers_home = await _has_room(client, at_home, task)
+        if prefers_home and at_home:
+            needs.append(f"{connection.HOME}{wanted.home}")
         if needs != asked:
             if task:
                 task.release()
-            task, asked = _submit(client, wish.agent, needs), needs
+            task, asked = _submit(client, wanted.agent, needs), needs
         assert task
         with anyio.move_on_after(_REVIEW):
             async for news in announcements:
-                if news.get("seated") == task.key:
+                if news.get("started") == task.key:
                     if news["at"] not in able:
-                        able = await _able(client, address, wish.runtime)
+                        able = await _able(client, address, wanted.runtime)
                     return Slot(client, task, news["at"], able.get(news["at"], ""))
         if task.status == "error":
             raise SageError(f"a worker could not start the turn: {explain(await task.exception())}")

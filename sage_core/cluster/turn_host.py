@@ -18,7 +18,7 @@ from sage_core.base.json import Json
 from sage_core.cluster.rpc import Peer
 from sage_core.cluster.sync import mirror
 from sage_core.execution import local, registry, relay
-from sage_core.process import children, reaper, scratch
+from sage_core.process import reaper, scratch
 from sage_core.protocol.events import Event
 from sage_core.runtime import Answer, Request
 from sage_core.store.home import Home
@@ -27,7 +27,7 @@ from sage_core.store.settings import Settings
 
 def main(link: socket.socket, store: Path, agent: str) -> None:
     os.setsid()  # Ctrl-C is for the worker, which then hangs up
-    children.restore_signals()
+    reaper.restore_signals()
     home, keeper, mark = Home(store), os.getpid(), os.urandom(12).hex()
     folder = mirror.folder_of(home, agent)
     folder.mkdir(parents=True, exist_ok=True)
@@ -61,7 +61,7 @@ class Host:
     async def serve(self) -> None:
         functions: dict[str, Callable[..., Any]] = {
             "open": self._open,
-            "furnish": partial(self._git, mirror.Mirror.furnish),
+            "check_out": partial(self._git, mirror.Mirror.check_out),
             "update": partial(self._git, mirror.Mirror.update),
             "perform": self._perform,
             "settle": self._settle,

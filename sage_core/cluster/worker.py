@@ -54,7 +54,7 @@ async def serve(
         security=security,
         nthreads=slots,
         resources=dict.fromkeys(names, slots),
-        plugins=(_Turns(home),),
+        plugins=(_Links(home),),
         memory_limit=0,
         local_directory=str(home.run),
         dashboard_address="127.0.0.1:0",  # Dask has no way to do without its HTTP server
@@ -104,7 +104,7 @@ class _Link:
         self.needs_no_slot = threading.Event()
 
 
-class _Turns(WorkerPlugin):
+class _Links(WorkerPlugin):
     """A link for each task that runs. Dask cancels the task of a runner that leaves or is lost."""
 
     name = "sage"
@@ -136,17 +136,17 @@ class _Turns(WorkerPlugin):
 def hold(key: str, client: str, agent: str) -> None:
     """The Dask task. Its thread is the slot, and is busy until the turn's processes are gone."""
     worker = get_worker()
-    turns = worker.plugins[_Turns.name]
-    assert isinstance(turns, _Turns)
-    if link := turns.links.get(key):
+    plugin = worker.plugins[_Links.name]
+    assert isinstance(plugin, _Links)
+    if link := plugin.links.get(key):
         with link.theirs:
             process = _PROCESSES.Process(
-                target=turn_host.main, args=(link.theirs, turns.home.path, agent)
+                target=turn_host.main, args=(link.theirs, plugin.home.path, agent)
             )
             process.start()
-        worker.log_event(client, {"seated": key, "at": worker.address})
+        worker.log_event(client, {"started": key, "at": worker.address})
         link.needs_no_slot.wait()
-        if key in turns.links:
+        if key in plugin.links:
             secede()
         process.join()
 
@@ -173,5 +173,5 @@ async def read(key: str, dask_worker: Worker) -> bytes:
 
 
 def _link(worker: Worker, key: str) -> _Link | None:
-    turns = worker.plugins.get(_Turns.name)
-    return turns.links.get(key) if isinstance(turns, _Turns) else None
+    plugin = worker.plugins.get(_Links.name)
+    return plugin.links.get(key) if isinstance(plugin, _Links) else None

@@ -40,8 +40,9 @@ def search_path(config: Config) -> str:
 async def for_turn(home: Home, config: Config, agent: str, workdir: Path) -> dict[str, str]:
     if not workdir.is_dir():
         raise SageError(
-            f"the workdir {workdir} is missing; restore it, or change `workdir` in the "
-            f"runtime.json of {agent}"
+            f"the workdir {workdir} is missing",
+            code="not_found",
+            hint=f"restore it, or change `workdir` in the runtime.json of {agent}",
         )
     env = {key: value for key, value in os.environ.items() if key not in _INHERITED_BY_ACCIDENT}
     env |= {"PATH": search_path(config), "PWD": str(workdir)}
@@ -64,14 +65,12 @@ def _virtualenv(workdir: Path) -> Path | None:
 async def _activated(command: str, workdir: Path, env: dict[str, str]) -> dict[str, str]:
     import json
 
-    from sage_core.process import children
+    from sage_core.process.spawner import Spawner
 
     report = [sys.executable, "-I", "-c", "import json,os;print(json.dumps(dict(os.environ)))"]
     script = f"{{ {command}\n}} >&2 && exec {shlex.join(report)}"
     try:
-        return dict(
-            json.loads(await children.capture(["bash", "-c", script], cwd=workdir, env=env))
-        )
+        return dict(json.loads(await Spawner(workdir, env).capture(["bash", "-c", script])))
     except (SageError, ValueError) as error:
         raise SageError(f"`activate` in config.toml failed, so mend it: {error}") from error
 

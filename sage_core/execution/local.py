@@ -8,7 +8,8 @@ from typing import NamedTuple
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.execution import environment, registry
-from sage_core.process import children, reaper, scratch
+from sage_core.process import reaper, scratch
+from sage_core.process.spawner import Spawner
 from sage_core.runtime import Agent, Channel, Conversation, McpServer, Turn
 from sage_core.store.config import Config
 from sage_core.store.home import Home
@@ -44,7 +45,7 @@ async def set_up(home: Home, config: Config, workdir: Path) -> None:
     if config.worktree_setup:
         env = await environment.for_turn(home, config._replace(activate=None), "", workdir)
         try:
-            await children.capture(["bash", "-c", config.worktree_setup], cwd=workdir, env=env)
+            await Spawner(workdir, env).capture(["bash", "-c", config.worktree_setup])
         except SageError as error:
             raise SageError(f"worktree_setup in config.toml failed: {error}") from error
 

@@ -1,4 +1,4 @@
-"""Finding a runtime by name: built in, an ACP agent in `config.toml`, or the user's drop-in."""
+"""Finding a runtime by name: built in, an ACP agent in `config.toml`, a drop-in, or a package."""
 
 import importlib
 import shutil
@@ -19,15 +19,18 @@ from sage_core.store.config import Config
 from sage_core.store.home import Home
 
 if TYPE_CHECKING:
+    from importlib.metadata import EntryPoints
+
     from sage_core.runtime import Agent, Conversation, Session, Turn
 
 _PACKAGE = "sage_runtimes"
 _PREFERRED = ("claude-code", "codex", "gemini", "cline", "aider")
+_ENTRY_POINTS = "sage.runtimes"
 _CONSTANTS = ("kind", "program", "levels", "context_tokens", "live_steer")
 
 
 class Runtime(NamedTuple):
-    """A runtime's module, as `sage_core.runtime` describes it. It has one of the last two."""
+    """A runtime's module, as `sage_core.runtime` describes it. It has one way to do turns."""
 
     name: str
     capabilities: Capabilities
@@ -35,6 +38,8 @@ class Runtime(NamedTuple):
     start: "Callable[[Agent], Awaitable[None]]"
     inject: "Callable[[Turn], Awaitable[None]] | None" = None
     open_session: "Callable[[Conversation], AbstractAsyncContextManager[Session]] | None" = None
+    source: str = ""
+    """A drop-in's text, since a session that is open must not outlast an edit to it."""
 
     @property
     def kind(self) -> str:
@@ -58,10 +63,7 @@ class Runtime(NamedTuple):
 
 
 def names(home: Home, config: Config) -> list[str]:
-    drop_ins = files.names(home.path / "runtimes")
-    return sorted(
-        {*_built_in(), *config.acp, *(n[:-3] for n in drop_ins if n[-3:] in (".py", ".sh"))}
-    )
+    return sorted({*_built_in(), *config.acp, *_drop_ins(home), *_installed().names})
 
 
 def load(name: str, home: Home, config: Config) -> Runtime:
@@ -69,17 +71,24 @@ def load(name: str, home: Home, config: Config) -> Runtime:
         return _from_module(name, importlib.import_module(_built_in()[name]), {})
     if name in config.acp:
         return _from_module(name, importlib.import_module(_built_in()["acp"]), config.acp[name])
+    if name in _drop_ins(home):
+        return _from_drop_in(name, home.path / "runtimes")
+    if name in (installed := _installed()).names:
+        try:
+            module = installed[name].load()
+        except Exception as error:
+            raise SageError(
+                f"the runtime {name} cannot be loaded ({explain(error)})",
+                code="damaged",
+                hint=f"reinstall the package that has {installed[name].module}",
+            ) from error
+        return _from_module(name, module, {})
     known = names(home, config)
-    if name not in known:
-        hint = suggest(name, known)
-        raise SageError(f"there is no runtime {name[:80]!r}{hint}; use one of {', '.join(known)}")
-    if (source := home.path / "runtimes" / f"{name}.py").exists():
-        return _from_module(name, _import_file(source), {})
-    from sage_core.runtime import shell
-
-    script = files.read_text(source.with_name(f"{name}.sh"))
-    start, inject = partial(shell.start_drop_in, script), partial(shell.inject_drop_in, script)
-    return Runtime(name, Capabilities(kind="script", levels=shell.LEVELS), {}, start, inject)
+    raise SageError(
+        f"there is no runtime {name[:80]!r}{suggest(name, known)}",
+        code="not_found",
+        hint=f"use one of {', '.join(known)}",
+    )
 
 
 def default(home: Home, config: Config) -> str:
@@ -102,22 +111,45 @@ def _built_in() -> dict[str, str]:
     return {stem.replace("_", "-"): f"{_PACKAGE}.{stem}" for stem in stems}
 
 
-def _import_file(source: Path) -> ModuleType:
+def _drop_ins(home: Home) -> list[str]:
+    found = files.names(home.path / "runtimes")
+    return [name[:-3] for name in found if name.endswith((".py", ".sh"))]
+
+
+def _installed() -> "EntryPoints":
+    from importlib.metadata import entry_points
+
+    return entry_points(group=_ENTRY_POINTS)
+
+
+def _from_drop_in(name: str, folder: Path) -> Runtime:
     """Read afresh each time, so that an edit holds from the next task."""
-    module = sys.modules[f"sage_drop_in_{source.stem}"] = ModuleType(f"sage_drop_in_{source.stem}")
-    module.__file__ = str(source)
+    path = folder / f"{name}.py"
+    if not path.exists():
+        from sage_core.runtime import shell
+
+        script = files.read_text(folder / f"{name}.sh")
+        start, inject = partial(shell.start_drop_in, script), partial(shell.inject_drop_in, script)
+        return Runtime(name, Capabilities(kind="script", levels=shell.LEVELS), {}, start, inject)
+    module = sys.modules[f"sage_drop_in_{name}"] = ModuleType(f"sage_drop_in_{name}")
+    module.__file__ = str(path)
     try:
-        exec(compile(files.read_text(source), source, "exec"), module.__dict__)
+        source = files.read_text(path)
+        exec(compile(source, path, "exec"), module.__dict__)
     except (Exception, SystemExit) as error:
-        raise SageError(f"{source} cannot be loaded ({explain(error)}); mend it") from error
-    return module
+        problem = f"{path} cannot be loaded ({explain(error)})"
+        raise SageError(problem, code="damaged", hint="mend it") from error
+    return _from_module(name, module, {})._replace(source=source)
 
 
 def _from_module(name: str, module: ModuleType, options: Json) -> Runtime:
     defined = vars(module)
     inject, open_session = defined.get("inject"), defined.get("open_session")
     if not ("start" in defined and (inject or open_session)):
-        raise SageError(f"{module.__file__} must define `start(agent)` and `inject(turn)`")
+        raise SageError(
+            f"{defined.get('__file__', name)} must define `start(agent)` and `inject(turn)`",
+            code="damaged",
+        )
     constants = {key: defined[key.upper()] for key in _CONSTANTS if key.upper() in defined}
     capabilities = defined.get("CAPABILITIES")
     if not isinstance(capabilities, Capabilities):

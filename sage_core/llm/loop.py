@@ -2,25 +2,17 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
-import anyio
 import orjson
 
-from sage_core.base.errors import SageError, UsageError, cause
+from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.history.messages import paired
 from sage_core.history.reducer import Limits, Reducer, tokens
-from sage_core.llm.providers.base import Emit, Model, TooLong, count
-from sage_core.llm.tools.builtin import FETCH, SECONDS, Workplace, delegation
+from sage_core.llm.providers.base import Emit, Model, TooLong
 from sage_core.llm.tools.toolbox import Toolbox
 from sage_core.protocol.events import Event
-from sage_core.runtime import Agent, Turn
 
 MAX_STEPS = 50
-
-BRIEF = (
-    "You are a coding agent in the user's project folder. Do the task with your tools, "
-    "using relative paths. When it is done, say briefly what you did or found."
-)
 
 
 class Loop:
@@ -110,41 +102,6 @@ def parse_context(text: str) -> list[Json]:
     if isinstance(messages, list) and all(map(_is_message, messages)):
         return messages
     raise SageError("the context must be one JSON array of messages, as `ll-context` prints")
-
-
-def check(agent: Agent, kind: type[Model]) -> None:
-    """Refuse settings that no turn could run with."""
-    if unknown := min(agent.options.keys() - kind.OPTIONS, default=None):
-        raise UsageError(
-            f"{kind.RUNTIME} has no option {unknown!r}; it takes {', '.join(kind.OPTIONS)}"
-        )
-    kind(agent.model, agent.options, agent.env)
-    count(agent.options, "max_steps", MAX_STEPS)
-    count(agent.options, "tool_seconds", SECONDS)
-
-
-async def inject(turn: Turn, kind: type[Model]) -> None:
-    """Do an agent's turn on a model of this kind."""
-    agent = turn.agent
-    model = kind(agent.model, agent.options, agent.env)
-    seconds = count(agent.options, "tool_seconds", SECONDS)
-    place = Workplace(agent.workdir, agent.env, agent.permissions, turn.ask, seconds)
-    toolbox = Toolbox(place, turn.scripts, [FETCH, delegation(turn, kind.RUNTIME)], model)
-    system = {"role": "system", "content": f"{BRIEF}\n\n{turn.instructions}".strip()}
-    context = [system, *turn.context, {"role": "user", "content": turn.prompt}]
-    loop = Loop(model, context, turn.emit, toolbox, turn.filtered if agent.filter else None)
-
-    async def listen() -> None:
-        async for steer in turn.steers():
-            loop.steers.append(steer)
-
-    try:
-        async with model.opened(), anyio.create_task_group() as group:
-            group.start_soon(listen)
-            await loop.run(count(agent.options, "max_steps", MAX_STEPS))
-            group.cancel_scope.cancel()
-    except ExceptionGroup as errors:
-        raise cause(errors) from None
 
 
 def _size(messages: Sequence[Json]) -> int:

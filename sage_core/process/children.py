@@ -169,12 +169,6 @@ class Child:
             await self._process.aclose()
 
 
-def restore_signals() -> None:
-    """Undo what our parent ignored, or every program that we start would ignore it too."""
-    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_DFL)
-
-
 def _salvage(line: bytes) -> object:
     """JSON that orjson refuses but JavaScript writes, such as half a surrogate pair."""
     import json
@@ -239,19 +233,3 @@ async def spawn(
                     await child._end(patience)
         except ExceptionGroup as group:
             raise cause(group) from None
-
-
-async def capture(
-    argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: str = ""
-) -> str:
-    """What a program prints for this input. A non-zero exit is an error."""
-    async with spawn(argv, cwd=cwd, env=env) as child, anyio.create_task_group() as group:
-
-        async def feed() -> None:
-            await child.send(stdin)
-            child.close_stdin()
-
-        group.start_soon(feed)
-        output = "".join([piece async for piece in child.text()])
-        await child.check()
-    return output

@@ -42,6 +42,14 @@ def keep(forked: Callable[[], object] = lambda: None) -> bool:
     return True
 
 
+def restore_signals() -> None:
+    """Undo what our parent ignored, or every program that we start would ignore it too."""
+    import signal
+
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def is_empty(keeper: int) -> bool:
     """A quick proof that neither this process nor its keeper has a child worth a search."""
     try:

@@ -16,7 +16,8 @@ from pathlib import Path
 
 import anyio
 
-from sage_core.process import children, reaper
+from sage_core.base import release
+from sage_core.process import reaper
 from sage_core.runner.loop import serve
 from sage_core.store import supervisor
 from sage_core.store.home import AgentDir, Home
@@ -24,7 +25,8 @@ from sage_core.store.launcher import NAME_BYTES
 
 
 def main(home: Home, line: socket.socket) -> None:
-    children.restore_signals()
+    reaper.restore_signals()
+    release.pin()
     _log_to_stderr()
     anyio.run(anyio.sleep, 0)  # which imports the event loop, once for all
     gc.freeze()  # so that collections leave the shared pages alone

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 from sage_core.base import files
-from sage_core.process import children
 from sage_core.protocol import events
 from sage_core.runtime import Agent, Turn
 
@@ -45,7 +44,7 @@ async def run(turn: Turn, script: str, name: str, function: str) -> None:
 async def start_drop_in(script: str, agent: Agent) -> None:
     check = f'{script}\n! declare -F runtime_start >/dev/null || runtime_start "$@"'
     argv = ["bash", "-c", 'eval "$(cat)"', "runtime_start", str(agent.state.parent), agent.name]
-    await children.capture(argv, cwd=agent.workdir, env=agent.env, stdin=check)
+    await agent.capture(argv, check)
 
 
 async def inject_drop_in(script: str, turn: Turn) -> None:

@@ -194,6 +194,21 @@ def test_an_upgrade_replaces_the_runner_between_tasks(sage, stage, tmp_path):
     assert tasks[0]["output"] != tasks[1]["output"]
 
 
+def test_a_task_outlasts_an_upgrade_that_moves_what_it_has_yet_to_import(sage, stage, tmp_path):
+    import sage_core
+
+    site = tmp_path / "site" / "sage_core"
+    shutil.copytree(sage_core.__path__[0], site)
+    sage.env["PYTHONPATH"] = str(site.parent)
+    stage.puppet("w")
+    task = sage.send("w", "#!\nawait gate('go')\nsay((await call('usage'))['agents'][0]['name'])")
+    stage.reached("go")
+    (site / "api/verbs/usage.py").write_text("from sage_core.of_the_next_release import usage\n")
+    stage.open("go")
+    ended = sage.finish(task)
+    assert (ended["error"], ended["output"]) == (None, "w")
+
+
 def test_a_copy_of_the_store_leaves_the_originals_work_alone(sage, stage, tmp_path):
     stage.bash("w", "gate go")
     task = sage.send("w", "x")

@@ -40,3 +40,19 @@ def test_the_example(sage, name, first, second):
     assert sage.ask("a", "one")["output"] == first
     assert sage.ask("a", "two")["output"].endswith(second)
     assert "exited with 3: no good" in sage.ask("a", "now fail")["error"]
+
+
+def test_a_package_can_bring_a_runtime(sage):
+    """pip leaves no more than this behind: the module, and its entry points."""
+    (about := sage.root / "site" / "sage_mine-1.0.dist-info").mkdir(parents=True)
+    (about / "METADATA").write_text("Metadata-Version: 2.1\nName: sage-mine\nVersion: 1.0\n")
+    (about / "entry_points.txt").write_text("[sage.runtimes]\nmine = sage_mine\ngone = nowhere\n")
+    drop_in(sage, "mine.py")
+    (sage.home / "runtimes/mine.py").rename(about.with_name("sage_mine.py"))
+    (sage.root / "bin" / "mycli").write_text(MYCLI)
+    (sage.root / "bin" / "mycli").chmod(0o755)
+    sage.env["PYTHONPATH"] = str(about.parent)
+
+    sage("create", "a", "--runtime", "mine")
+    assert sage.ask("a", "one")["output"] == "one (--json)"
+    assert "reinstall the package" in sage.run("create", "b", "-r", "gone", code=1).stderr

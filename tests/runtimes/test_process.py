@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from sage_core.base.errors import SageError
 from sage_core.process import children
+from sage_core.process.spawner import Spawner
 
 HERE = {"cwd": Path(), "env": {"PATH": os.defpath}}
 PIECES = st.sampled_from([b"\n", b"\r\n", "\u2028".encode(), b"x" * 70_000]) | st.binary()
@@ -53,4 +54,4 @@ def test_a_cancel_interrupts_first_and_leaks_nothing(tmp_path):
 
 def test_a_program_that_is_not_there():
     with pytest.raises(SageError, match="cannot run no-such-program"):
-        anyio.run(lambda: children.capture(["no-such-program"], **HERE))
+        anyio.run(lambda: Spawner(HERE["cwd"], HERE["env"]).capture(["no-such-program"]))

@@ -28,7 +28,6 @@ async def _examine(name: str, home: Home, config: Config) -> Json:
     import anyio
 
     from sage_core.execution import local
-    from sage_core.process import children
 
     row: Json = {"name": name, "ready": False, "version": None, "problem": None}
     try:
@@ -39,7 +38,7 @@ async def _examine(name: str, home: Home, config: Config) -> Json:
             agent = await local.prepare(runtime, "doctor", settings, site)
             if runtime.capabilities.program:
                 argv = [runtime.capabilities.program, "--version"]
-                printed = await children.capture(argv, cwd=agent.workdir, env=agent.env)
+                printed = await agent.capture(argv)
                 row["version"] = preview(printed.strip().partition("\n")[0], 60)
     except TimeoutError:
         return row | {"problem": f"it gave no answer in {_PROBE} s; try running it by hand"}

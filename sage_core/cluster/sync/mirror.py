@@ -64,7 +64,7 @@ class Mirror:
         flags = ("--format=%(objectname)", "--count=200")
         return [self._present, *line(repo.run("for-each-ref", *flags)).split()], self._head
 
-    def furnish(self, data: bytes, cut: list[str]) -> None:
+    def check_out(self, data: bytes, cut: list[str]) -> None:
         """Become the files that the origin described, with its recent history."""
         tree, head = self._origin["tree"], self._origin["head"]
         if data or tree != self._present or head != self._head:

@@ -41,7 +41,7 @@ class Origin:
             "head": self._head,
         }
 
-    def outfit(self, known: list[str], head: str | None) -> tuple[bytes, list[str]]:
+    def first_pack(self, known: list[str], head: str | None) -> tuple[bytes, list[str]]:
         """What a worker with these trees and this `head` lacks, and where that history is cut."""
         rows = []
         if self._head and head != self._head:
@@ -54,7 +54,7 @@ class Origin:
         trees = [self.shared, *(row[1] for row in rows)]
         return packs.pack(self.repo, trees, known, commits), cut
 
-    def take_in(self, tree: str, data: bytes) -> tuple[str, list[str]]:
+    def merge_in(self, tree: str, data: bytes) -> tuple[str, list[str]]:
         """Merge the worker's files with these. Return the outcome, and the paths in conflict."""
         packs.unpack(self.repo, data)
         present = self._snapshot()

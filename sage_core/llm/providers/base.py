@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import ClassVar
 
+import anyio
 import orjson
 
 from sage_core.base.errors import SageError, UsageError
@@ -29,6 +30,8 @@ class Model(ABC):
     OPTIONS: ClassVar[tuple[str, ...]] = ("context_tokens", "max_steps", "tool_seconds")
     SMALL: ClassVar[bool] = False
     """Whether it must be kept to the basic tools, and from writing over files unread."""
+    COST: ClassVar[bool | None] = False
+    """Whether it says what a reply cost. None if that depends on the server."""
 
     def __init__(self, name: str | None, options: Json, env: Mapping[str, str]) -> None:
         self.name = name
@@ -39,6 +42,10 @@ class Model(ABC):
     async def opened(self) -> AsyncIterator[None]:
         """Hold whatever `check` and `reply` need, for the length of the block."""
         yield
+
+    async def watch(self) -> None:
+        """Fail when what `opened` holds is lost."""
+        await anyio.sleep_forever()
 
     @abstractmethod
     async def check(self) -> None:

@@ -11,7 +11,7 @@ from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.history.messages import paired
 from sage_core.llm.providers.base import Emit, Model, TooLong
-from sage_core.process import children
+from sage_core.process.spawner import Spawner
 from sage_core.protocol.events import Event
 
 DEFAULT = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -33,18 +33,23 @@ class Local(Model):
         super().__init__(name or DEFAULT, options, env)
         if not all(map(find_spec, _EXTRA.split())):
             raise SageError(
-                "the local runtime is an extra; in sage's source folder, "
-                "run `pip install '.[local]'`"
+                "the local runtime is an extra",
+                code="not_installed",
+                hint="in sage's source folder, run `pip install '.[local]'`",
             )
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
         program = [sys.executable, "-P", "-m", "sage_core.llm.embedded.main"]
         argv = [*program, str(self.name), str(self.context_tokens)]
-        async with children.spawn(argv, cwd=Path.cwd(), env={**self.env, **_SETTINGS}) as child:
+        async with Spawner(Path.cwd(), self.env).spawn(argv, _SETTINGS) as child:
             child.name = "the embedded model"
             self._child, self._events = child, child.json_lines()
             yield
+
+    async def watch(self) -> None:
+        await self._child.check()
+        raise self._child.failure("ended without a reply")
 
     async def check(self) -> None:
         """There is no server to reach, and the download waits for the first request."""
@@ -63,5 +68,4 @@ class Local(Model):
             emit(cast(Event, event))
             if event["type"] == "message_complete":
                 return
-        await self._child.check()
-        raise self._child.failure("ended without a reply")
+        await self.watch()

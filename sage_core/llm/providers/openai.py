@@ -26,6 +26,7 @@ class _Draft:
 class OpenAI(Server):
     RUNTIME = "openai"
     CONTEXT_TOKENS = 65536
+    COST = None
     CHAT = "/chat/completions"
     REMEDY = "start the server, or set OPENAI_BASE_URL"
 

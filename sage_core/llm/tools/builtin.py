@@ -13,7 +13,7 @@ import anyio
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.base.text import decode, encoding_of, printable
-from sage_core.process import children
+from sage_core.process.spawner import Spawner
 from sage_core.runtime import Request, Turn
 
 SECONDS = 120
@@ -70,7 +70,7 @@ def string(description: str) -> Json:
     return {"type": "string", "description": description}
 
 
-def clipped(text: str, room: int) -> str:
+def both_ends(text: str, room: int) -> str:
     """Both ends of a long text, since a command's verdict comes last."""
     if len(text) <= room:
         return text
@@ -158,7 +158,7 @@ async def fetch_url(place: Workplace, url: str) -> str:
     if "html" in response.headers.get("content-type", ""):
         words = re.sub(r"(?is)<(script|style)\b.*?(</\1>|\Z)|<[^<>]*>", " ", text).split()
         text = html.unescape(" ".join(words))
-    return clipped(text, place.room)
+    return both_ends(text, place.room)
 
 
 def delegation(turn: Turn, runtime: str) -> Tool:
@@ -186,7 +186,7 @@ async def bash(place: Workplace, arguments: Sequence[str], stdin: str = "") -> s
     pieces, size, problem = [], 0, f"was stopped after {place.seconds} seconds"
     with anyio.move_on_after(place.seconds) as limit:
         argv = ["bash", "-c", *arguments]
-        async with children.spawn(argv, cwd=place.workdir, env=place.env) as child:
+        async with Spawner(place.workdir, place.env).spawn(argv) as child:
             await child.send(stdin)
             child.close_stdin()
             async for piece in child.text():
@@ -197,7 +197,7 @@ async def bash(place: Workplace, arguments: Sequence[str], stdin: str = "") -> s
             status = await child.wait()
             limit.deadline = float("inf")
             problem = problem if limit.cancel_called else f"exited with {status}" if status else ""
-    output = printable(clipped("".join(pieces), place.room)).rstrip("\n")
+    output = printable(both_ends("".join(pieces), place.room)).rstrip("\n")
     if problem:
         raise SageError(f"the command {problem}\n{output}\n{child.stderr}".strip())
     return output or "[no output]"

@@ -6,7 +6,7 @@ from sage_core.base.errors import SageError, explain, suggest
 from sage_core.base.json import Json
 from sage_core.base.text import preview, wellformed
 from sage_core.llm.providers.base import UNPARSED, Model
-from sage_core.llm.tools.builtin import CHANGING, READING, Tool, Workplace, clipped
+from sage_core.llm.tools.builtin import CHANGING, READING, Tool, Workplace, both_ends
 from sage_core.llm.tools.scripts import script_tools
 from sage_core.protocol import events
 from sage_core.protocol.events import Event
@@ -46,7 +46,7 @@ class Toolbox:
             failed = False
         except Exception as error:
             text, failed = f"Error: {explain(error)}", True
-        text = clipped(wellformed(text), self._place.room + 500)
+        text = both_ends(wellformed(text), self._place.room + 500)
         result = events.tool_result(call.get("id", ""), name, text, failed=failed)
         if not call.get("id"):  # as in llayer's events, which pair by name
             del result["payload"]["id"]
