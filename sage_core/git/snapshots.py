@@ -1,209 +1,255 @@
-"""The present files as a git tree, and a tree as the present files.
+"""The present files as a git tree. HEAD, the user's index and the stash are not touched.
 
-Neither direction touches HEAD, the user's index or the stash.
+A private index remembers which files have been read. It starts again from the user's whenever it
+might give another answer than that would.
 """
 
+import math
 import os
-import re
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from json import dumps
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict, cast
 
+from sage_core.base import files
 from sage_core.base.errors import SageError
-from sage_core.git.repo import Repo, fields, joined, line, listed, locked
+from sage_core.git import disk, raw, trees
+from sage_core.git.disk import restore as restore
+from sage_core.git.repo import Repo, fields, joined, line, locked
+from sage_core.git.trees import ABSENT as ABSENT
+from sage_core.git.trees import SUBMODULE as SUBMODULE
+from sage_core.git.trees import Change as Change
+from sage_core.git.trees import Entry
+from sage_core.git.trees import changes as changes
+from sage_core.git.trees import edited as edited
+from sage_core.git.trees import index_of as index_of
+from sage_core.git.trees import stage as stage
 
-LARGEST_NEW_FILE = 100 * 2**20
-"""An untracked file past this size is data, and is kept out of the user's repository."""
-ABSENT, SUBMODULE = "000000", "160000"
+MIB = 2**20
+
+
+class Limits(NamedTuple):
+    """In bytes, how much that the user has not added to git may enter their repository."""
+
+    new_file: float
+    all_new_files: float
+    """The smallest files come first."""
+    edited_file: float
+
+
+WORK = Limits(new_file=100 * MIB, all_new_files=math.inf, edited_file=math.inf)
+CHECKPOINT = Limits(new_file=5 * MIB, all_new_files=50 * MIB, edited_file=5 * MIB)
 
 
 class Snapshot(NamedTuple):
     tree: str
+    """As `git add` would store the files, so it is fit to commit."""
     left_out: list[str]
-    """Untracked things that a tree cannot or should not hold, such as another repository."""
+    """What is past the limits, cannot be read, or is another repository."""
 
 
-class Entry(NamedTuple):
-    mode: str
-    id: str
+class _Notes(TypedDict):
+    """What is known of a private index."""
+
+    tree: str
+    raw_tree: str
+    new: dict[str, int]
+    """The untracked files in it, and their sizes."""
+    raw: dict[str, list[str]]
+    """The raw entries that differ from its own."""
+    too_large: list[str]
+    """Converted files that it holds, of which no raw copy is kept."""
 
 
-class Change(NamedTuple):
-    path: str
-    old: Entry
-    new: Entry
+class _Scan(NamedTuple):
+    """How the files differ from an index."""
 
-    @property
-    def is_submodule(self) -> bool:
-        return SUBMODULE in (self.old.mode, self.new.mode)
-
-    def reverse(self) -> "Change":
-        return Change(self.path, self.new, self.old)
+    edited: list[str]
+    deleted: list[str]
+    new: list[str]
 
 
-def take(repo: Repo, cache: Path | None = None) -> Snapshot:
-    """The tracked and the new files as they are now.
+def take(repo: Repo, cache: Path | None = None, limits: Limits = WORK) -> Snapshot:
+    """The tracked and the new files as they are now."""
+    notes, left_out = _Index(repo, cache, limits, keeps_raw=False).update()
+    return Snapshot(notes["tree"], left_out)
 
-    A private index in `cache` remembers which of them have been read. It starts again from the
-    user's whenever it might give another answer than that would.
-    """
-    cache = (cache or repo.git_dir / "sage").absolute()
-    real = repo.git_dir / "index"
-    kept = cache / f"index-{_version(real)}-{_version(repo.common_dir / 'info/exclude')}"
-    index = cache / f"index-of-{os.getpid()}"  # the git of a killed process may still be writing
-    with locked(cache):
-        for stale in set(cache.glob("index-*")) - {kept}:
-            stale.unlink(missing_ok=True)
-        if not (snapshot := _from_cache(repo, kept, index)):
+
+def take_raw(repo: Repo, cache: Path) -> tuple[Snapshot, str]:
+    """A snapshot within the limits of a checkpoint, and its raw tree."""
+    notes, left_out = _Index(repo, cache, CHECKPOINT, keeps_raw=True).update()
+    return Snapshot(notes["tree"], sorted({*left_out, *notes["too_large"]})), notes["raw_tree"]
+
+
+def written_since(repo: Repo, cache: Path, when: float) -> list[str]:
+    """The paths that have changed since `take_raw` last ran, at `when`. This writes nothing."""
+    with suppress(StopIteration):
+        scan = _scan(repo, next(_folder(repo, cache, CHECKPOINT).glob("index-for-*")))
+        present = (path for path in (*scan.edited, *scan.new) if _time(repo.root / path) >= when)
+        return sorted({*present, *scan.deleted})
+    return []
+
+
+def plan(repo: Repo, old: str, new: str) -> list[Change]:  # TEMPORARY: use disk.plan
+    disk.plan(repo, old, new).refuse_conflicts()
+    return [each for each in changes(repo, old, new) if not each.is_submodule]
+
+
+def write(repo: Repo, tree: str, edits: list[Change]) -> None:  # TEMPORARY: use disk.write
+    restore(repo, edited(repo, tree, [each.reverse() for each in edits]), tree)
+
+
+class _Index:
+    def __init__(self, repo: Repo, cache: Path | None, limits: Limits, *, keeps_raw: bool) -> None:
+        self._repo = repo
+        self._limits = limits
+        self._keeps_raw = keeps_raw
+        self._folder = _folder(repo, cache, limits)
+        sources = ("info/exclude", "info/attributes", "config")
+        versions = [_version(repo.git_dir / "index")]
+        versions += (_version(repo.common_dir / name) for name in sources)
+        self._kept = self._folder / f"index-for-{'-'.join(versions)}-{keeps_raw:d}"
+        self._notes = self._folder / "notes.json"
+        # Under a name of its own, as the git of a killed process may still be writing.
+        self._draft = self._folder / f"index-of-{os.getpid()}"
+
+    def update(self) -> tuple[_Notes, list[str]]:
+        with locked(self._folder):
+            for stale in set(self._folder.glob("index-*")) - {self._kept}:
+                stale.unlink(missing_ok=True)
+            with suppress(SageError):  # `git gc` may have taken the files that it names
+                if self._kept.exists() and (found := self._go_on()):
+                    return found
+            return self._start_again()
+
+    def _go_on(self) -> tuple[_Notes, list[str]] | None:
+        repo, notes = self._repo, cast(_Notes, files.read_cache(self._notes))
+        if notes.keys() != _Notes.__required_keys__:
+            return None
+        scan = _scan(repo, self._kept)
+        sizes, left_out = self._admit(scan, notes["new"])
+        taken = [path for path in (*scan.edited, *scan.new) if path not in left_out]
+        dropped = [*scan.deleted, *(notes["new"].keys() & left_out)]
+        if not (taken or dropped):
+            repo.run("cat-file", "-e", notes["raw_tree"])
+            return notes, sorted(left_out)
+        names = {os.path.basename(path) for path in (*taken, *dropped)}
+        if names & {".gitignore", ".gitattributes"} or repo.ignored(scan.deleted):
+            return None
+        self._kept.rename(self._draft)
+        return self._record(notes, taken, dropped, sizes, taken), sorted(left_out)
+
+    def _start_again(self) -> tuple[_Notes, list[str]]:
+        repo = self._repo
+        for index in (self._kept, self._draft):
             index.unlink(missing_ok=True)
-            if real.exists():
-                shutil.copy2(real, index)  # git compares the time of the index with each file's
-            snapshot, _ = _refresh(repo, index)
-        index.rename(kept)
-    return snapshot
+        with suppress(FileNotFoundError):  # git compares the time of the index with each file's
+            shutil.copy2(repo.git_dir / "index", self._draft)
+        with ThreadPoolExecutor() as pool:
+            asked = pool.submit(raw.convertible, repo, self._draft) if self._keeps_raw else None
+            scan = _scan(repo, self._draft)
+        sizes, left_out = self._admit(scan, {})
+        taken = [path for path in (*scan.edited, *scan.new) if path not in left_out]
+        suspects = list({*taken, *(asked.result() if asked else ())} - left_out)
+        blank = _Notes(tree="", raw_tree="", new={}, raw={}, too_large=[])
+        return self._record(blank, taken, scan.deleted, sizes, suspects), sorted(left_out)
 
+    def _admit(self, scan: _Scan, known: dict[str, int]) -> tuple[dict[str, int], set[str]]:
+        """The untracked files that fit, with their sizes, and all the paths that do not."""
+        root, limits = self._repo.root, self._limits
+        deleted, left_out = set(scan.deleted), set()
+        sizes: dict[str, float] = {path: n for path, n in known.items() if path not in deleted}
+        for path in scan.edited:
+            if path in known:
+                sizes[path] = _size(root / path)
+            elif not (root / path).is_dir():  # which is a submodule
+                size = _size(root / path)
+                if size == math.inf or size > limits.edited_file:
+                    left_out.add(path)
+        sizes |= {path: _size(root / path) for path in scan.new}
+        admitted, total = {}, 0.0
+        for size, path in sorted((size, path) for path, size in sizes.items()):
+            total += size
+            if size <= limits.new_file and total <= limits.all_new_files:
+                admitted[path] = int(size)
+            else:
+                left_out.add(path)
+        return admitted, left_out
 
-def changes(repo: Repo, old: str, new: str) -> list[Change]:
-    """How two trees differ, path by path."""
-    args = ("diff-tree", "-r", "-z", "--ignore-submodules=none", "--end-of-options", old, new, "--")
-    output = fields(repo.run(*args))
-    found = []
-    for summary, path in zip(output[::2], output[1::2], strict=True):
-        old_mode, new_mode, old_id, new_id, _ = summary[1:].split()
-        found.append(Change(path, Entry(old_mode, old_id), Entry(new_mode, new_id)))
-    return found
-
-
-def stage(repo: Repo, edits: Iterable[Change], index: Path | None = None) -> None:
-    """Make these changes in an index, by default the user's."""
-    entries = joined(f"{new.mode} {new.id}\t{path}" for path, _, new in edits)
-    repo.run("update-index", "-z", "--index-info", stdin=entries, index=index)
-
-
-def edited(repo: Repo, tree: str, edits: list[Change]) -> str:
-    """The tree with these changes made."""
-    if not edits:
-        return tree
-    with index_of(repo, tree) as index:
-        stage(repo, edits, index)
-        return line(repo.run("write-tree", index=index))
-
-
-@contextmanager
-def index_of(repo: Repo, tree: str) -> Iterator[Path]:
-    with TemporaryDirectory(prefix="sage-") as folder:
-        index = Path(folder, "index")
-        repo.run("read-tree", tree, index=index)
-        yield index
-
-
-def restore(repo: Repo, old: str, new: str) -> list[str]:
-    """Turn the present files, whose snapshot is `old`, into `new`. Return the paths changed.
-
-    Submodules stay as they are, and so does a file that `new` lacks because it ignores it.
-    """
-    edits = plan(repo, old, new)
-    rules = [each for each in edits if os.path.basename(each.path) == ".gitignore"]
-    write(repo, new, rules)
-    spared = repo.ignored(each.path for each in edits if each.new.mode == ABSENT)
-    edits = [each for each in edits if each.path not in spared]
-    write(repo, new, [each for each in edits if each not in rules])
-    return [each.path for each in edits]
-
-
-def plan(repo: Repo, old: str, new: str) -> list[Change]:
-    """What to `write` to get from the snapshot `old` to `new`, if that can lose nothing."""
-    edits = [each for each in changes(repo, old, new) if not each.is_submodule]
-    if unsaved := {*_in_the_way(repo, edits), *_overlooked(repo, edits)}:
-        raise SageError(
-            f"nothing was changed, as git has no copy of what is in {listed(unsaved)}; "
-            "move that out of the way"
+    def _record(
+        self,
+        old: _Notes,
+        taken: list[str],
+        dropped: list[str],
+        sizes: dict[str, int],
+        suspects: list[str],
+    ) -> _Notes:
+        """Bring the draft up to date and keep it. The raw bytes of `suspects` may be new."""
+        repo = self._repo
+        with ThreadPoolExecutor() as pool:
+            asked = pool.submit(raw.conversions, repo, suspects if self._keeps_raw else [])
+            for flag, paths in (("--force-remove", dropped), ("--remove", taken)):
+                if paths:
+                    args = ("update-index", "--add", "--replace", flag, "-z", "--stdin")
+                    repo.run(*args, stdin=joined(paths), index=self._draft)
+            tree = line(repo.run("write-tree", index=self._draft))
+        converted, stale = asked.result(), {*suspects, *dropped}
+        filtered = (path for path, how in converted.items() if how == "filter")
+        large = {path for path in filtered if raw.size(repo, path) > self._limits.edited_file}
+        small = {path: how for path, how in converted.items() if path not in large}
+        overlay = {path: Entry(*entry) for path, entry in old["raw"].items() if path not in stale}
+        overlay |= raw.differences(repo, tree, small)
+        edits = [Change(path, entry, entry) for path, entry in overlay.items()]
+        notes = _Notes(
+            tree=tree,
+            raw_tree=trees.edited(repo, tree, edits),
+            new=sizes,
+            raw={path: list(entry) for path, entry in overlay.items()},
+            too_large=sorted(large | (set(old["too_large"]) - stale)),
         )
-    return edits
+        files.write(self._notes, dumps(notes))  # as ASCII, since a path may be any bytes
+        self._draft.rename(self._kept)
+        return notes
 
 
-def write(repo: Repo, tree: str, edits: list[Change]) -> None:
-    """Make the changes that lead to `tree`. Each file is whole, old or new, at every moment."""
-    if not edits:
-        return
-    arriving = [each.path for each in edits if each.new.mode != ABSENT]
-    with index_of(repo, tree) as index, _staging(repo) as staging:
-        args = ("checkout-index", f"--prefix={staging}/", "-z", "--stdin")
-        repo.run(*args, stdin=joined(arriving), index=index)
-        for change in edits:
-            if change.new.mode == ABSENT:
-                (repo.root / change.path).unlink(missing_ok=True)
-                with suppress(OSError):
-                    os.removedirs((repo.root / change.path).parent)
-        for path in arriving:
-            _replace(staging / path, repo.root / path)
+def _scan(repo: Repo, index: Path) -> _Scan:
+    with ThreadPoolExecutor() as pool:
+        others = ("ls-files", "-z", "--others", "--exclude-standard")
+        new = pool.submit(repo.run, *others, index=index)
+        known = ("diff-files", "-z", "--name-status", "--ignore-submodules=dirty")
+        output = fields(repo.run(*known, index=index))
+    statuses = dict(zip(output[1::2], output[::2], strict=True))
+    return _Scan(
+        edited=[path for path, status in statuses.items() if status != "D"],
+        deleted=[path for path, status in statuses.items() if status == "D"],
+        new=fields(new.result()),
+    )
 
 
-def _in_the_way(repo: Repo, edits: list[Change]) -> list[str]:
-    """Whatever stands where a new file would go, and is not about to be deleted."""
-    found: set[Path] = set()
-    for path, _, new in (each for each in edits if each.old.mode == ABSENT):
-        target = repo.root / path
-        above = (repo.root / parent for parent in reversed(Path(path).parents))
-        if blocker := next(filter(_is_leaf, above), None):
-            found.add(blocker)
-        elif not _is_leaf(target):
-            found.update(filter(_is_leaf, target.rglob("*")))
-        elif not _holds(repo, path, new):
-            found.add(target)
-    # Not by name: some file systems ignore case.
-    leaving = {_version(repo.root / each.path) for each in edits if each.new.mode == ABSENT}
-    return [str(each.relative_to(repo.root)) for each in found if _version(each) not in leaving]
+def _folder(repo: Repo, cache: Path | None, limits: Limits) -> Path:
+    name = "checkpoint" if limits == CHECKPOINT else "snapshot"
+    return (cache or repo.git_dir / "sage").absolute() / name
 
 
-def _overlooked(repo: Repo, edits: list[Change]) -> list[str]:
-    """The files with edits that `--skip-worktree` or `--assume-unchanged` hides from git."""
-    old = {each.path: each.old for each in edits if each.old.mode != ABSENT}
-    entries = fields(repo.run("ls-files", "-z", "-v")) if old else []
-    flagged = old.keys() & {entry[2:] for entry in entries if entry[0] in "Ssh"}
-    present = (path for path in flagged if (repo.root / path).is_file())
-    return [path for path in present if not _holds(repo, path, old[path])]
-
-
-def _holds(repo: Repo, path: str, entry: Entry) -> bool:
-    return (repo.root / path).is_file() and line(repo.run("hash-object", "--", path)) == entry.id
-
-
-def _from_cache(repo: Repo, kept: Path, index: Path) -> Snapshot | None:
-    with suppress(FileNotFoundError, SageError):  # `git gc` may have taken the files that it names
-        snapshot, touched = _refresh(repo, kept.rename(index))
-        if not any(_leaves_out(repo.root / path) for path in touched):
-            return snapshot
-    return None
-
-
-def _refresh(repo: Repo, index: Path) -> tuple[Snapshot, list[str]]:
-    """Bring an index up to date. Return its snapshot, and the paths that had changed."""
-    report = line(repo.run("add", "--update", "--verbose", index=index))
-    new = fields(repo.run("ls-files", "-z", "--others", "--exclude-standard", index=index))
-    left_out = {path for path in new if not _fits(repo.root / path)}
-    if taken := [path for path in new if path not in left_out]:
-        args = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        repo.run(*args, stdin=joined(taken), index=index)
-    snapshot = Snapshot(line(repo.run("write-tree", index=index)), sorted(left_out))
-    return snapshot, re.findall(r"^.*? '(.*)'$", report, re.M) + taken
-
-
-def _leaves_out(path: Path) -> bool:
-    """Whether this file's change can put a file out of the snapshot."""
-    return path.name == ".gitignore" or (path.is_file() and not _fits(path))
-
-
-def _fits(path: Path) -> bool:
-    with suppress(OSError):
+def _size(path: Path) -> float:
+    """The size of a file or link. What a tree cannot hold is infinite."""
+    try:
         found = path.lstat()
-        small = stat.S_ISREG(found.st_mode) and found.st_size <= LARGEST_NEW_FILE
-        return stat.S_ISLNK(found.st_mode) or (small and os.access(path, os.R_OK))
-    return False
+    except FileNotFoundError:
+        return 0
+    except OSError:
+        return math.inf
+    readable = stat.S_ISREG(found.st_mode) and os.access(path, os.R_OK)
+    return found.st_size if readable or stat.S_ISLNK(found.st_mode) else math.inf
+
+
+def _time(path: Path) -> float:
+    with suppress(OSError):
+        return path.lstat().st_ctime
+    return 0
 
 
 def _version(path: Path) -> str:
@@ -211,33 +257,3 @@ def _version(path: Path) -> str:
         found = path.lstat()
         return f"{found.st_ino}.{found.st_mtime_ns}.{found.st_size}"
     return "none"
-
-
-def _is_leaf(path: Path) -> bool:
-    return path.is_symlink() or (path.exists() and not path.is_dir())
-
-
-@contextmanager
-def _staging(repo: Repo) -> Iterator[Path]:
-    """A folder that git ignores, from which a rename reaches the files."""
-    folder = repo.root / ".sage-staging"
-    with locked(repo.git_dir / "sage"):
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        try:
-            (folder / ".gitignore").write_text("*\n")
-            yield folder / "files"
-        finally:
-            shutil.rmtree(folder / "files", ignore_errors=True)
-            shutil.rmtree(folder)
-
-
-def _replace(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if target.is_dir() and not target.is_symlink():
-        for folder, _, _ in os.walk(target, topdown=False):
-            os.rmdir(folder)
-    elif target.is_file() and not target.is_symlink() and not source.is_symlink():
-        access = target.stat().st_mode & 0o666  # a private file stays private
-        source.chmod(access | (source.stat().st_mode & (access & 0o444) >> 2))
-    source.replace(target)

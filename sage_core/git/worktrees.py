@@ -29,7 +29,7 @@ def add(source: Path, target: Path, name: str, *, checkpoint: str | None = None)
     if target.exists() and any(target.iterdir()):
         raise SageError(f"{target} is in the way of the worktree; move it, or use another name")
     if checkpoint:
-        tree = origin.tree_of(checkpoint)
+        tree = checkpoints.load(origin, checkpoint).cleaned
         start = checkpoints.noted(origin, checkpoint, "Head")
         base = checkpoints.base_of(origin, checkpoint, origin)
     else:

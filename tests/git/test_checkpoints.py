@@ -124,10 +124,10 @@ def test_a_snapshot_survives_the_collection_of_what_its_cache_names(repo):
 
 
 def test_a_new_file_is_left_out_once_it_has_grown_too_large(repo, monkeypatch):
-    monkeypatch.setattr(snapshots, "LARGEST_NEW_FILE", 10)
+    monkeypatch.setattr(snapshots, "CHECKPOINT", snapshots.Limits(20, 1000, 1000))
     repo.write({"it's.log": "short"})
     assert "it's.log" in held(repo, take(repo))
-    repo.write({"it's.log": "longer than that"})
+    repo.write({"it's.log": "longer than that by far"})
     repo.reword(1, "tracked, so of any size")
     assert held(repo, take(repo)) == {".gitignore", "poem.txt", "src/app.py"}
 
@@ -135,7 +135,7 @@ def test_a_new_file_is_left_out_once_it_has_grown_too_large(repo, monkeypatch):
 def test_other_repositories_and_huge_new_files_are_left_out(repo):
     Checkout.new(repo.root / "vendored", commit=False)
     with open(repo.root / "weights.bin", "wb") as file:
-        file.truncate(snapshots.LARGEST_NEW_FILE + 1)
+        file.truncate(snapshots.CHECKPOINT.new_file + 1)
     os.mkfifo(repo.root / "pipe")
     assert held(repo, take(repo)) == {".gitignore", "poem.txt", "src/app.py"}
 
@@ -143,7 +143,8 @@ def test_other_repositories_and_huge_new_files_are_left_out(repo):
 def test_checkpoints_taken_at_once_are_all_kept(repo):
     with ThreadPoolExecutor(6) as pool:
         commits = set(pool.map(lambda _: take(repo), range(6)))
-    assert commits < set(repo.git("rev-list", "refs/sage/checkpoints/agent").split())
+    repo.git("gc", "-q", "--prune=now")
+    assert all("poem.txt" in held(repo, commit) for commit in commits)
 
 
 def test_restoring_can_be_undone_and_leaves_the_bookkeeping_alone(repo):

@@ -29,16 +29,15 @@ def diff(
     found, skipped = _changes(caller.home.folder(agent))
     files, extra = found.files(), {}
     if path := path and os.path.normpath(path):
-        if not (files := [each for each in files if each["path"] == path]):
+        if not (files := [each for each in files if each.path == path]):
             raise SageError(f"{agent} has not changed {path}; `diff --stat` lists the paths")
         extra = dict(zip(("before", "after"), found.texts(files[0]), strict=True))
-    only = (files[0]["old_path"], path) if path else ()
     return {
         "agent": agent,
         "root": str(found.repo.root),
-        "files": files,
+        "files": [each.shown() for each in files],
         "skipped": [wellformed(each) for each in skipped],
-        "patch": "" if stat else found.patch(*only, binary=binary),
+        "patch": "" if stat else found.patch(files, binary=binary),
     } | extra
 
 

@@ -10,7 +10,7 @@ from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.api.verbs.create import establish
 from sage_core.base.json import Json
-from sage_core.git import checkpoints
+from sage_core.git import checkpoints, pins, repo
 from sage_core.history import log
 from sage_core.protocol import events
 from sage_core.protocol.names import check_name
@@ -64,7 +64,8 @@ def fork(
     if moves:
         log.append(new.history, moves)
     if checkpoint:
-        checkpoints.share(Path(source), agent, name)
+        kept = (turn["checkpoint"] for turn in rewinds.turns(new.history))
+        pins.add(repo.require(Path(source)), name, *filter(None, kept))
     with transaction(new) as tx:
         tx.publish("fork", by=caller.name, text=f"from {agent}, on {settings.runtime}")
     return views.agent(new)
@@ -81,5 +82,5 @@ def _starting_point(
         workdir, folder.name, folder / "run"
     )
     if record and not checkpoint:  # the worktree was deleted by hand
-        checkpoint = checkpoints.last(source, folder.name) or record["start"]
+        checkpoint = rewinds.turns(folder.history)[-1]["checkpoint"] or record["start"]
     return str(source), checkpoint
