@@ -85,7 +85,7 @@ class Board:
         for folder in filter(None, map(caller.home.find, names)):
             with suppress(SageError, OSError):  # another project's, or just removed
                 caller.check_sees(folder)
-                agent = views.agent(folder)
+                agent: Json = dict(views.agent(folder))
                 del agent["silent"]
                 agent["requests"] = list(map(_to_put, agent["requests"]))
                 agent["activity"] = agent["task"] and _activity(folder, agent)

@@ -182,7 +182,7 @@ class Offers:
             )
             try:
                 task = Task(caller.home.folder(comment.agent), sent.get("task", ""))
-                return views.task(task, brief=True) if sent and task.exists() else None
+                return dict(views.task(task, brief=True)) if sent and task.exists() else None
             except (SageError, OSError):
                 return None
 

@@ -1,13 +1,13 @@
 """Declaring a verb.
 
 A verb is a function `(caller, *, argument: Annotated[type, "what it is"] = default)` in
-`verbs/<its name>.py`. The first line of its docstring says what it does. Every door derives its
-flags and schemas from that.
+`verbs/<its name>.py`. The first line of its docstring says what it does, and its return type is
+a TypedDict of `protocol`. Every door derives its flags and schemas from that.
 """
 
 from collections.abc import Callable
 from enum import Flag, auto
-from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_args
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, get_args, get_type_hints
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -47,6 +47,13 @@ class Verb(Generic[Function]):
         self.summary = (function.__doc__ or "").partition("\n")[0]
         self.is_async = bool(function.__code__.co_flags & _COROUTINE)
         self.arguments = _arguments(function)
+
+    @property
+    def result(self) -> Any:
+        """Its return type, which may be in quotes so as to spare the import of `results`."""
+        from sage_core.protocol import results
+
+        return get_type_hints(self.function, localns=vars(results) | {"results": results})["return"]
 
 
 def verb(*, targets: list[Target], needs: Right) -> Callable[[Function], Verb[Function]]:

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING, cast
 
 from sage_core.base.errors import SageError, explain
 from sage_core.base.json import Json
@@ -17,13 +18,16 @@ from sage_core.store import inbox, lifecycle, requests, steering, supervisor
 from sage_core.store.home import AgentDir
 from sage_core.store.task import CURRENT, Task
 
+if TYPE_CHECKING:
+    from sage_core.protocol.requests import RequestRecord
+    from sage_core.protocol.results import AgentView, LastTask, TaskView
+
 _UNEXPLAINED = {
     "failed": Ending("failed", None, "failed"),
     "cancelled": Ending("cancelled", "its message was deleted", "cancelled"),
     "interrupted": Ending("interrupted", "its runner was lost", "interrupted"),
 }
 """Why a task ended when its files do not say."""
-_SHOWN = ("runtime", "model", "parent", "workdir", "project", "permissions")
 
 
 def status(task: Task) -> Status:
@@ -34,7 +38,7 @@ def status(task: Task) -> Status:
         return "cancelled"
 
 
-def task(task: Task, *, brief: bool = False) -> Json:
+def task(task: Task, *, brief: bool = False) -> "TaskView":
     """A task. A brief one has a preview for its text and no output, and so reads no big file."""
     try:
         with task.folder.lock():
@@ -65,22 +69,23 @@ def task(task: Task, *, brief: bool = False) -> Json:
         "started_at": facts.get("started_at"),
         "finished_at": facts.get("finished_at"),
         "usage": facts.get("usage"),
-        "requests": asked,
+        "requests": cast("list[RequestRecord]", asked),
     }
 
 
-def agent(folder: AgentDir) -> Json:
+def agent(folder: AgentDir) -> "AgentView":
     """An agent. One with damaged settings is still shown, with the `error`."""
-    view: Json = {"name": folder.name}
-    try:
-        settings = folder.settings()
-        view |= {key: getattr(settings, key) for key in _SHOWN}
-        standing = steering.standing(folder) if folder.has("steer.md") else ""
-        view |= {"worktree": bool(settings.worktree), "steering": standing, "error": None}
-    except (SageError, OSError) as error:
-        view |= dict.fromkeys(_SHOWN) | {"parent": folder.parent()}
-        view |= {"worktree": False, "steering": "", "error": explain(error)}
-    view |= {
+    view: AgentView = {
+        "name": folder.name,
+        "runtime": None,
+        "model": None,
+        "parent": None,
+        "workdir": None,
+        "project": None,
+        "permissions": None,
+        "worktree": False,
+        "steering": "",
+        "error": None,
         "state": "stopped" if folder.has(supervisor.STOPPED) else "idle",
         "task": None,
         "text": None,
@@ -89,40 +94,64 @@ def agent(folder: AgentDir) -> Json:
         "last": None,
         "requests": [],
     }
+    try:
+        _add_settings(view, folder)
+    except (SageError, OSError) as error:
+        view |= {"parent": folder.parent(), "error": explain(error)}
     with suppress(OSError):  # it has just been removed
         view["last"] = _last(folder)
     if folder.has(CURRENT):
         with suppress(FileNotFoundError), folder.lock():
-            view |= _at_work(folder)
+            _add_work(view, folder)
     return view
 
 
-def _at_work(folder: AgentDir) -> Json:
+def _add_settings(view: "AgentView", folder: AgentDir) -> None:
+    settings = folder.settings()
+    view |= {
+        "runtime": settings.runtime,
+        "model": settings.model,
+        "parent": settings.parent,
+        "workdir": settings.workdir,
+        "project": settings.project,
+        "permissions": settings.permissions,
+        "worktree": bool(settings.worktree),
+        "steering": steering.standing(folder) if folder.has("steer.md") else "",
+    }
+
+
+def _add_work(view: "AgentView", folder: AgentDir) -> None:
     running = Task.current(folder)
     if not running or running.status() != "running":
-        return {}
+        return
     record, asked = running.record(), requests.pending(running)
     heard = record.get("started_at") or time.time()
     with suppress(FileNotFoundError):
         heard = max(heard, folder.history.stat().st_mtime)
-    return {
+    view |= {
         "state": "waiting" if asked else "running",
         "task": running.id,
         "text": record.get("text"),
         "silent": max(0, int(time.time() - heard)),
         "queued": len(inbox.entries(folder)),
-        "requests": asked,
+        "requests": cast("list[RequestRecord]", asked),
     }
 
 
-def _last(folder: AgentDir) -> Json | None:
+def _last(folder: AgentDir) -> "LastTask | None":
     if not (ended := Task.ended_last(folder)):
         return None
     facts: Json = dict(ended.record())
     if facts.get("status") not in FINAL:  # the record lags behind the outcome
         facts |= ended.outcome(lenient=True)
-    shown = {key: facts.get(key) for key in ("status", "error", "error_code", "verified")}
-    return {"id": ended.id, **shown, "finished_at": facts.get("finished_at") or 0}
+    return {
+        "id": ended.id,
+        "status": facts.get("status", "failed"),
+        "error": facts.get("error"),
+        "error_code": facts.get("error_code"),
+        "verified": facts.get("verified"),
+        "finished_at": facts.get("finished_at") or 0,
+    }
 
 
 def _standing(task: Task) -> Ending:

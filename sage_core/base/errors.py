@@ -11,24 +11,24 @@ from typing import Any, Literal, NamedTuple
 from sage_core.base.json import Json
 
 Code = Literal[
-    "failed",  # for a reason that has no code of its own
-    "invalid_argument",
-    "not_found",
-    "already_exists",
-    "forbidden",
-    "busy",  # it can be done once other work has ended
-    "conflict",  # it would lose or overwrite something
-    "over_limit",
-    "damaged",  # a file must be mended
-    "not_installed",
-    "not_logged_in",
-    "unavailable",
-    "resume_lost",
-    "budget_spent",
-    "timed_out",
-    "verify_failed",
-    "cancelled",
-    "interrupted",
+    "failed",  # It failed for a reason that has no code of its own.
+    "invalid_argument",  # An argument is missing, unknown or of the wrong type.
+    "not_found",  # There is no such agent, task, request or file.
+    "already_exists",  # The name is taken.
+    "forbidden",  # The caller lacks the right.
+    "busy",  # It can be done once other work has ended.
+    "conflict",  # It would lose or overwrite something.
+    "over_limit",  # Something is larger, deeper or more than a limit allows.
+    "damaged",  # A file must be mended.
+    "not_installed",  # A program or an extra is missing.
+    "not_logged_in",  # The vendor wants a login or a key.
+    "unavailable",  # The vendor is down or out of quota.
+    "resume_lost",  # The vendor has lost the conversation.
+    "budget_spent",  # The agent, or one above it, has spent its budget.
+    "timed_out",  # It ran past its timeout.
+    "verify_failed",  # The `verify` command did not pass.
+    "cancelled",  # Someone ended the task.
+    "interrupted",  # The runner or its machine was lost.
 ]
 
 _UNFLAGGED = ("agent", "task", "request", "name")

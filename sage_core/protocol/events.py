@@ -1,14 +1,19 @@
 """The vocabulary of a history: llayer's `{type, source, payload}`, plus `ts` and `task`.
 
-Runtimes emit the events made here. The engine adds `message`, `steer` `{text}`, `approval`
-(a request), `task` `{id, status, attempt, error}`, `turn` `{number, runtime, checkpoint}` and
-`verify` `{command, passed, text}`. A reader skips any type that it does not know.
+Runtimes emit the events made here, and the engine adds others. `payloads` declares them all.
 """
 
 from collections.abc import Sequence
-from typing import Literal, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict
 
 from sage_core.base.json import Json
+
+if TYPE_CHECKING:
+    from sage_core.protocol.payloads import (
+        ToolCallPayload,
+        ToolResultPayload,
+        UsagePayload,
+    )
 
 ToolKind = Literal["read", "edit", "execute", "search", "fetch", "delegate", "other"]
 
@@ -33,8 +38,11 @@ class QuotaWindow(TypedDict):
 
 
 class Event(TypedDict):
+    """One line of a history."""
+
     type: str
     source: str
+    """Who it comes from: the `user`, the `assistant`, a `tool` or the `system`."""
     payload: Json
     task: NotRequired[str]
     ts: NotRequired[float]
@@ -71,13 +79,21 @@ def tool_call(
     diff: str = "",
 ) -> Event:
     """A `title` starts with a word for what it does: "Run make". A `diff` is a unified one."""
-    known = _given(kind=kind, title=title, diff=diff)
-    return event("tool_call", "assistant", id=call_id, name=name, arguments=arguments, **known)
+    payload: ToolCallPayload = {"id": call_id, "name": name, "arguments": arguments}
+    if kind:
+        payload["kind"] = kind
+    if title:
+        payload["title"] = title
+    if diff:
+        payload["diff"] = diff
+    return event("tool_call", "assistant", **payload)
 
 
 def tool_result(call_id: str, name: str, text: str, *, failed: bool = False) -> Event:
-    flag = {"error": True} if failed else {}
-    return event("tool_result", "tool", id=call_id, tool_name=name, text=text, **flag)
+    payload: ToolResultPayload = {"id": call_id, "tool_name": name, "text": text}
+    if failed:
+        payload["error"] = True
+    return event("tool_result", "tool", **payload)
 
 
 def error(text: str) -> Event:
@@ -112,10 +128,16 @@ def usage(
 
     `cached_tokens` are those among the `input_tokens` that were read from a cache.
     """
-    known = _given(cached_tokens=cached_tokens, context=context)
-    return event(
-        "usage", input_tokens=input_tokens, output_tokens=output_tokens, cost=cost, **known
-    )
+    payload: UsagePayload = {
+        "input_tokens": input_tokens,
+        "output_tokens": output_tokens,
+        "cost": cost,
+    }
+    if cached_tokens:
+        payload["cached_tokens"] = cached_tokens
+    if context:
+        payload["context"] = context
+    return event("usage", **payload)
 
 
 def resume(conversation: str) -> Event:
@@ -126,7 +148,3 @@ def resume(conversation: str) -> Event:
 def progress(text: str, done: int, total: int) -> Event:
     """A step of something slow, such as a download. Terminals draw it as a bar."""
     return event("progress", text=text, done=done, total=total)
-
-
-def _given(**fields: object) -> dict[str, object]:
-    return {name: value for name, value in fields.items() if value}

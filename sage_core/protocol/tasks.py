@@ -8,6 +8,8 @@ from sage_core.base.json import Json
 
 Status = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
 FINAL = ("done", "failed", "cancelled", "interrupted")
+Delivery = Literal["live", "next", "restart"]
+"""When a steer is heard: in this turn, in the next, or in a new attempt."""
 
 
 class Usage(TypedDict):
@@ -15,6 +17,13 @@ class Usage(TypedDict):
     output_tokens: int
     cost: float | None
     """In US dollars, or null if that is not known."""
+
+
+class Total(Usage):
+    """The sum over several tasks. If the cost of any is unknown, so is `cost`."""
+
+    known_cost: float
+    """The sum of the costs that are known."""
 
 
 _Sent = TypedDict("_Sent", {"from": str}, total=False)

@@ -33,7 +33,7 @@ async def await_earlier(
             with waits.waiting(folder, unfinished):
                 while _unfinished(unfinished):
                     await _pause(folder, news, is_next)
-    return [views.task(each) for each in earlier]
+    return [dict(views.task(each)) for each in earlier]
 
 
 async def await_slot(

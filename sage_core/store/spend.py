@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sage_core.base import files, locks
 from sage_core.base.errors import SageError
-from sage_core.protocol.tasks import Ending, Usage
+from sage_core.protocol.tasks import Ending, Total, Usage
 from sage_core.store import stopping
 from sage_core.store.home import AgentDir, Home
 from sage_core.store.task import Task
@@ -23,10 +23,6 @@ _CACHE = "run/spent"
 
 Sums = dict[str, Usage]
 """Many usages as two, `priced` and `unpriced`, which is all that `total` needs of them."""
-
-
-class Total(Usage):
-    known_cost: float
 
 
 class Overrun(NamedTuple):

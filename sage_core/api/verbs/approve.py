@@ -6,7 +6,7 @@ from sage_core.api import references, views
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import SageError
-from sage_core.base.json import Json
+from sage_core.protocol.results import AgentView
 from sage_core.store import lifecycle, requests
 from sage_core.store.task import Task
 from sage_core.store.transaction import transaction
@@ -19,7 +19,7 @@ def approve(
     request: Annotated[str, "The request's id."],
     allow: Annotated[bool, "Whether to allow it."] = True,
     always: Annotated[bool, "Allow this command from now on, in the whole project."] = False,
-) -> Json:
+) -> AgentView:
     """Answer an agent's request for approval."""
     folder, _ = references.request(caller.home, request)
     verdict = "allowed" if allow else "denied"

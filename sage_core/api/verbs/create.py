@@ -20,6 +20,7 @@ from sage_core.execution import registry, venvs
 from sage_core.git import repo, worktrees
 from sage_core.protocol.names import check_name
 from sage_core.protocol.permissions import LEVELS, Level, Rights, parts, runs_later
+from sage_core.protocol.results import AgentView
 from sage_core.store import idempotency, roster, stopping, supervisor
 from sage_core.store.config import Config
 from sage_core.store.home import AgentDir
@@ -64,7 +65,7 @@ def create(
     timeout: Timeout = None,
     key: Key = None,
     attachments: Attachments = None,
-) -> Json:
+) -> AgentView:
     """Make an agent, and give it a first task if there is a text."""
     given = {field: value for field, value in locals().items() if value not in (None, [], {})}
     home, config = caller.home, caller.home.config()

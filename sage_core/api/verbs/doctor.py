@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import explain
-from sage_core.base.json import Json
 from sage_core.base.text import preview
 from sage_core.execution import registry
+from sage_core.protocol.results import Health, RuntimeHealth
 from sage_core.store.config import Config
 from sage_core.store.home import Home
 from sage_core.store.settings import Settings
@@ -17,19 +17,19 @@ _PROBE = 30
 
 
 @verb(targets=[], needs=Right.SEE)
-async def doctor(caller: Caller) -> Json:
+async def doctor(caller: Caller) -> Health:
     """List each runtime and its version, and what to do about those that cannot run."""
     home, config = caller.home, caller.home.config()
     rows = [await _examine(name, home, config) for name in registry.names(home, config)]
     return {"home": str(home.path), "default": registry.default(home, config), "runtimes": rows}
 
 
-async def _examine(name: str, home: Home, config: Config) -> Json:
+async def _examine(name: str, home: Home, config: Config) -> RuntimeHealth:
     import anyio
 
     from sage_core.execution import local
 
-    row: Json = {"name": name, "ready": False, "version": None, "problem": None}
+    row: RuntimeHealth = {"name": name, "ready": False, "version": None, "problem": None}
     try:
         with TemporaryDirectory(prefix="sage-") as scratch, anyio.fail_after(_PROBE):
             runtime = registry.load(name, home, config)

@@ -9,11 +9,11 @@ from sage_core.api.arguments import AgentName
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.api.verbs.create import establish
-from sage_core.base.json import Json
 from sage_core.git import checkpoints, pins, repo
 from sage_core.history import log
 from sage_core.protocol import events
 from sage_core.protocol.names import check_name
+from sage_core.protocol.results import AgentView
 from sage_core.store import rewinds, roster
 from sage_core.store.home import AgentDir
 from sage_core.store.settings import Settings
@@ -31,7 +31,7 @@ def fork(
     to: Annotated[int | None, "The last turn that it remembers. The default is all."] = None,
     runtime: Annotated[str | None, "Another runtime, to hand the conversation to."] = None,
     model: Annotated[str | None, "Another model, as the runtime names it."] = None,
-) -> Json:
+) -> AgentView:
     """Copy an agent's memory and files to a new agent, on the same runtime or another."""
     home, folder = caller.home, caller.home.folder(agent)
     settings = folder.settings()

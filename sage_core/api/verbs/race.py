@@ -13,6 +13,7 @@ from sage_core.api.verb import Right, verb
 from sage_core.base.errors import SageError, UsageError
 from sage_core.base.json import Json
 from sage_core.protocol.permissions import Level
+from sage_core.protocol.results import Race, RaceEntry
 
 
 @verb(targets=["agents"], needs=Right.SEE)
@@ -28,7 +29,7 @@ async def race(
     allow: Annotated[list[str] | None, "Commands that each may run unasked, by prefix."] = None,
     agents: Annotated[list[str] | None, "Go on with the race of these agents instead."] = None,
     wait: Annotated[bool, "Wait until all have ended, or one needs an approval."] = True,
-) -> Json:
+) -> Race:
     """Run one task in a worktree per runtime, and rank them."""
     if bool(agents) == bool(text or runtimes) or not (agents or (text and runtimes)):
         raise UsageError("a race needs a text and runtimes, or else the agents of an earlier one")
@@ -67,7 +68,7 @@ async def _enter(caller: Caller, runtimes: list[str], settings: Json, task: Json
     return agents
 
 
-async def _entry(caller: Caller, task: Json) -> Json:
+async def _entry(caller: Caller, task: Json) -> RaceEntry:
     try:
         files = (await call_async(caller, "diff", {"agent": task["agent"], "stat": True}))["files"]
     except SageError as error:
@@ -87,6 +88,6 @@ async def _entry(caller: Caller, task: Json) -> Json:
     }
 
 
-def _rank(entry: Json) -> tuple[bool, bool, float]:
+def _rank(entry: RaceEntry) -> tuple[bool, bool, float]:
     """The winner is the fastest of those that are done and changed something."""
     return entry["status"] != "done", not entry["files"], entry["seconds"] or 0

@@ -8,7 +8,7 @@ from sage_core.api.arguments import AgentName
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import SageError
-from sage_core.base.json import Json
+from sage_core.protocol.results import AgentView
 from sage_core.store import (
     roster,
     stopping,
@@ -22,7 +22,7 @@ def remove(
     *,
     agent: AgentName,
     force: Annotated[bool, "Drop its files even if they are unmerged, or others use them."] = False,
-) -> Json:
+) -> AgentView:
     """Stop an agent and delete its folder. A workdir that sage did not make is left alone."""
     from sage_core.git import checkpoints, worktrees
 

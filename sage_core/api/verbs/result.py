@@ -6,7 +6,7 @@ from sage_core.api import views
 from sage_core.api.arguments import TaskId
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
-from sage_core.base.json import Json
+from sage_core.protocol.results import TaskView
 from sage_core.protocol.tasks import FINAL
 from sage_core.store import lifecycle, supervisor
 from sage_core.store.task import Task
@@ -18,7 +18,7 @@ def result(
     *,
     task: TaskId,
     offset: Annotated[int, "Characters of the output to skip."] = 0,
-) -> Json:
+) -> TaskView:
     """Show a task, finished or not, with its output."""
     found = Task.named(caller.home, task)
     supervisor.reconcile(found.folder)

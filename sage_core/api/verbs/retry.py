@@ -5,7 +5,7 @@ from sage_core.api.arguments import TaskId
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import SageError
-from sage_core.base.json import Json
+from sage_core.protocol.results import TaskView
 from sage_core.protocol.tasks import FINAL
 from sage_core.store import delegation, lifecycle, stopping, supervisor
 from sage_core.store.task import Task
@@ -13,7 +13,7 @@ from sage_core.store.transaction import transaction
 
 
 @verb(targets=["task"], needs=Right.GOVERN | Right.COMMAND)
-def retry(caller: Caller, *, task: TaskId) -> Json:
+def retry(caller: Caller, *, task: TaskId) -> TaskView:
     """Run a failed, cancelled or interrupted task again, under the same id."""
     found = Task.named(caller.home, task)
     folder = found.folder

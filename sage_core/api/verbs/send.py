@@ -1,7 +1,7 @@
 """Giving an agent a task."""
 
 import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from sage_core.api import views
 from sage_core.api.arguments import After, AgentName, Attachments, Key, Retries, Timeout, Verify
@@ -11,6 +11,9 @@ from sage_core.api.verb import Right, verb
 from sage_core.base.errors import UsageError
 from sage_core.base.json import TOO_DEEP, Json, is_deep
 from sage_core.store import idempotency
+
+if TYPE_CHECKING:
+    from sage_core.protocol.results import TaskView
 
 
 @verb(targets=["agent"], needs=Right.COMMAND)
@@ -26,7 +29,7 @@ def send(
     key: Key = None,
     attachments: Attachments = None,
     as_payload: Annotated[bool, "If the text is a JSON object, make that the payload."] = False,
-) -> Json:
+) -> "TaskView":
     """Queue a task for an agent, and return at once."""
     home = caller.home
     to_person = home.is_person(agent)

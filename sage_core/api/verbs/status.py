@@ -1,15 +1,19 @@
 """What the agents are doing."""
 
+from typing import TYPE_CHECKING
+
 from sage_core.api import views
 from sage_core.api.arguments import Subtree
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
-from sage_core.base.json import Json
 from sage_core.store import supervisor
+
+if TYPE_CHECKING:
+    from sage_core.protocol.results import Agents
 
 
 @verb(targets=["agent"], needs=Right.SEE)
-def status(caller: Caller, *, agent: Subtree = None) -> Json:
+def status(caller: Caller, *, agent: Subtree = None) -> "Agents":
     """Show the agents: what each is doing, and what waits for approval."""
     folders = caller.visible(agent)
     for folder in folders:

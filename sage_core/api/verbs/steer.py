@@ -7,8 +7,9 @@ from sage_core.api.arguments import AgentName
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import Option, UsageError
-from sage_core.base.json import Json
 from sage_core.base.text import preview
+from sage_core.protocol.results import Steered
+from sage_core.protocol.tasks import Delivery
 from sage_core.store import drops, steering, stopping, supervisor
 from sage_core.store.transaction import transaction
 
@@ -22,14 +23,14 @@ def steer(
     restart: Annotated[bool, "Stop it and all its descendants, and run the task again."] = False,
     once: Annotated[bool, "For the present task only, not for later ones."] = False,
     clear: Annotated[bool, "End the standing steers."] = False,
-) -> Json:
+) -> Steered:
     """Correct an agent's course, in the middle of a turn where its runtime can."""
     folder = caller.home.folder(agent)
     if not (text.strip() or clear):
         hint = ("give a text, or use ", Option("clear"), " to end the standing ones")
         raise UsageError("the steer is empty", hint=hint)
     drops.check_size(len(text.encode()), caller.home.config().limits.message_bytes)
-    delivered = "restart" if restart else "next"
+    delivered: Delivery = "restart" if restart else "next"
     with transaction(folder) as tx:
         if clear:
             steering.clear(tx)
@@ -39,4 +40,4 @@ def steer(
     if restart:
         stopping.restart(folder, text, once=once)
     supervisor.reconcile(folder)
-    return views.agent(folder) | {"delivered": delivered}
+    return {**views.agent(folder), "delivered": delivered}

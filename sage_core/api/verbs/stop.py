@@ -4,13 +4,13 @@ from sage_core.api import views
 from sage_core.api.arguments import AgentName
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
-from sage_core.base.json import Json
+from sage_core.protocol.results import AgentView
 from sage_core.store import delegation, inbox, stopping
 from sage_core.store.transaction import transaction
 
 
 @verb(targets=["agent"], needs=Right.GOVERN)
-def stop(caller: Caller, *, agent: AgentName) -> Json:
+def stop(caller: Caller, *, agent: AgentName) -> AgentView:
     """Cancel what an agent is doing, and hold its queue until the next start or send."""
     folder = caller.home.folder(agent)
     stopping.stop([folder], f"stopped by {caller.name}")

@@ -6,7 +6,7 @@ from typing import Annotated
 from sage_core.api import views
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
-from sage_core.base.json import Json
+from sage_core.protocol.results import Tasks, TaskView
 from sage_core.store import supervisor
 from sage_core.store.task import Task
 
@@ -17,9 +17,9 @@ def tasks(
     *,
     agent: Annotated[str | None, "Only this agent's."] = None,
     limit: Annotated[int, "The most tasks for each agent."] = 20,
-) -> Json:
+) -> Tasks:
     """List the latest tasks, with a preview of each text and no output."""
-    found: list[Json] = []
+    found: list[TaskView] = []
     for folder in [caller.home.folder(agent)] if agent else caller.visible(None):
         supervisor.reconcile(folder, caller.may_wake)
         with suppress(FileNotFoundError):

@@ -1,11 +1,11 @@
 """Who asked whom for what."""
 
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, cast
 
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
-from sage_core.base.json import Json
+from sage_core.protocol.results import Trace, TraceEntry
 from sage_core.store import trace as trace_log
 
 
@@ -15,10 +15,10 @@ def trace(
     *,
     agent: Annotated[str | None, "Only what this agent sent, received or did."] = None,
     limit: Annotated[int, "The most entries."] = 50,
-) -> Json:
+) -> Trace:
     """Show who asked whom for what, how long it took and what it cost."""
     entries = (
-        entry
+        cast(TraceEntry, entry)
         for entry in trace_log.latest_first(caller.home)
         if not agent or agent in (entry.get("from"), entry.get("to"), entry.get("agent"))
     )

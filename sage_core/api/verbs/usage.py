@@ -3,14 +3,14 @@
 from sage_core.api.arguments import Subtree
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
-from sage_core.base.json import Json
+from sage_core.protocol.results import AgentSpend, Spend
 from sage_core.protocol.tasks import (
     Usage,
 )
 
 
 @verb(targets=["agent"], needs=Right.SEE)
-def usage(caller: Caller, *, agent: Subtree = None) -> Json:
+def usage(caller: Caller, *, agent: Subtree = None) -> Spend:
     """Total the tokens and cost of each agent and its subtree. An unknown cost is null."""
     from sage_core.store import spend
 
@@ -20,7 +20,7 @@ def usage(caller: Caller, *, agent: Subtree = None) -> Json:
     for folder in folders:
         for above in folder.lineage():
             under.get(above.name, []).extend(own[folder.name])
-    rows = [
+    rows: list[AgentSpend] = [
         {
             "name": folder.name,
             "parent": folder.parent(),

@@ -10,7 +10,7 @@ from sage_core.api import views
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import UsageError
-from sage_core.base.json import Json
+from sage_core.protocol.results import Waited
 from sage_core.protocol.tasks import FINAL
 from sage_core.store import delegation, drops, inbox, requests, supervisor, waits, wakeups
 from sage_core.store.home import AgentDir
@@ -26,7 +26,7 @@ async def wait(
     agents: Annotated[list[str] | None, "Agents, to wait for all that they have to do."] = None,
     mode: Annotated[Literal["all", "any"], "Return when all have ended, or any."] = "all",
     timeout: Annotated[float | None, "Seconds to wait at most. The tasks go on."] = None,
-) -> Json:
+) -> Waited:
     """Wait until tasks have ended, or one needs an approval."""
     deadline = anyio.current_time() + (math.inf if timeout is None else timeout)
     chosen = await _choose(caller, tasks or [], agents or [])

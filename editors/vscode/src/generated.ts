@@ -1,0 +1,696 @@
+/** sage's protocol. scripts/generate writes this file from sage_core: do not edit it. */
+
+/** What each verb takes. */
+export interface Arguments {
+  /** Answer an agent's request for approval. */
+  approve: {
+    /** The request's id. */
+    request: string;
+    /** Whether to allow it. */
+    allow?: boolean;
+    /** Allow this command from now on, in the whole project. */
+    always?: boolean;
+  };
+  /** End a task, with its processes and the tasks that it delegated. */
+  cancel: {
+    /** The task's id. */
+    task: string;
+  };
+  /** Delete what crashes left behind, and old finished tasks if asked. Live work is spared. */
+  clean: {
+    /** Also delete the tasks, keys and trace that ended this many seconds ago. */
+    older_than?: number | null;
+  };
+  /** Make an agent, and give it a first task if there is a text. */
+  create: {
+    /** Its name. Without one, it is named after its runtime. */
+    name?: string | null;
+    /** What runs it: claude-code, codex, local, bash... */
+    runtime?: string | null;
+    /** The model, as the runtime names it. */
+    model?: string | null;
+    /** The folder that it works in. */
+    workdir?: string | null;
+    /** Give it a git worktree and a branch of its own. */
+    worktree?: boolean;
+    /** What it may do unasked. The default is edit. */
+    permissions?: "read-only" | "ask" | "edit" | "full" | null;
+    /** Commands that it may run unasked, by prefix. */
+    allow?: string[] | null;
+    /** Standing instructions, for every task. */
+    instructions?: string | null;
+    /** The agent above it. An agent that creates one is. */
+    parent?: string | null;
+    /** A table of defaults: [presets.NAME] in config.toml. */
+    preset?: string | null;
+    /** Extra arguments for the vendor's CLI. */
+    args?: string[] | null;
+    /** Settings that only its runtime knows. */
+    options?: Record<string, unknown> | null;
+    /** A shell command that all it sends passes through. */
+    filter?: string | null;
+    /** The runtime to go on with if its vendor is down. */
+    fallback?: string | null;
+    /** A Dask scheduler whose workers run its turns. */
+    cluster?: string | null;
+    /** Tokens that it and its descendants may use. */
+    budget_tokens?: number | null;
+    /** Dollars that it and its descendants may spend. */
+    budget_usd?: number | null;
+    /** A first task. */
+    text?: string | null;
+    /** A shell command that must succeed before the task is done. */
+    verify?: string | null;
+    /** How many times a failed verify goes back to the agent. */
+    retries?: number;
+    /** Tasks that must be done first. It gets their outputs. */
+    after?: string[] | null;
+    /** Seconds that the task may run before it fails. */
+    timeout?: number | null;
+    /** Any unique text. Repeating it gives the same task, not a second. */
+    key?: string | null;
+    /** Files or selections to include: {path, lines?, text?, diagnostics?}. */
+    attachments?: Record<string, unknown>[] | null;
+  };
+  /** Show an agent's unmerged changes, or without a worktree those since its last task began. */
+  diff: {
+    /** The agent's name. */
+    agent: string;
+    /** Only this file, with its text before and after. */
+    path?: string | null;
+    /** List the files, without the patch. */
+    stat?: boolean;
+    /** Put the bytes of binary files in the patch, for git apply. */
+    binary?: boolean;
+  };
+  /** List each runtime and its version, and what to do about those that cannot run. */
+  doctor: Record<string, never>;
+  /** Copy an agent's memory and files to a new agent, on the same runtime or another. */
+  fork: {
+    /** The agent's name. */
+    agent: string;
+    /** The new agent's name. */
+    name?: string | null;
+    /** The last turn that it remembers. The default is all. */
+    to?: number | null;
+    /** Another runtime, to hand the conversation to. */
+    runtime?: string | null;
+    /** Another model, as the runtime names it. */
+    model?: string | null;
+  };
+  /** List an agent's turns, by the numbers that rewind and fork take. */
+  history: {
+    /** The agent's name. */
+    agent: string;
+  };
+  /** Bring in an agent's changes from its worktree. A conflict changes nothing. */
+  merge: {
+    /** The agent's name. */
+    agent: string;
+    /** Commit the agent's changes, and nothing else. */
+    commit?: boolean;
+    /** The commit's message. It implies commit. */
+    message?: string | null;
+    /** On a conflict, give the agent the task of resolving it. */
+    resolve?: boolean;
+  };
+  /** Show an agent's latest text and tool calls, and the files that its task has changed. */
+  peek: {
+    /** The agent's name. */
+    agent: string;
+    /** From an earlier peek, to get only what is new. */
+    cursor?: string | null;
+    /** The most events. A run of streamed text counts as one. */
+    limit?: number;
+    /** Roughly the most bytes of events. */
+    room?: number;
+  };
+  /** Run one task in a worktree per runtime, and rank them. */
+  race: {
+    /** The task. */
+    text?: string | null;
+    /** The runtimes, or presets, that compete. */
+    runtimes?: string[] | null;
+    /** A shell command that must succeed before the task is done. */
+    verify?: string | null;
+    /** How many times a failed verify goes back to the agent. */
+    retries?: number;
+    /** Seconds that the task may run before it fails. */
+    timeout?: number | null;
+    /** What each may do unasked. The default is edit. */
+    permissions?: "read-only" | "ask" | "edit" | "full" | null;
+    /** Commands that each may run unasked, by prefix. */
+    allow?: string[] | null;
+    /** Go on with the race of these agents instead. */
+    agents?: string[] | null;
+    /** Wait until all have ended, or one needs an approval. */
+    wait?: boolean;
+  };
+  /** Stop an agent and delete its folder. A workdir that sage did not make is left alone. */
+  remove: {
+    /** The agent's name. */
+    agent: string;
+    /** Drop its files even if they are unmerged, or others use them. */
+    force?: boolean;
+  };
+  /** Show a task, finished or not, with its output. */
+  result: {
+    /** The task's id. */
+    task: string;
+    /** Characters of the output to skip. */
+    offset?: number;
+  };
+  /** Run a failed, cancelled or interrupted task again, under the same id. */
+  retry: {
+    /** The task's id. */
+    task: string;
+  };
+  /** Make an agent forget its later turns. The rewind can be undone. */
+  rewind: {
+    /** The agent's name. */
+    agent: string;
+    /** The last turn to keep, as history numbers it. 0 keeps none. */
+    to?: number | null;
+    /** Put the files back too, as they were before the next turn. */
+    files?: boolean;
+    /** Take back the last rewind, with its files. */
+    undo?: boolean;
+  };
+  /** Queue a task for an agent, and return at once. */
+  send: {
+    /** The agent's name. */
+    agent: string;
+    /** What to do. */
+    text: string;
+    /** A shell command that must succeed before the task is done. */
+    verify?: string | null;
+    /** How many times a failed verify goes back to the agent. */
+    retries?: number;
+    /** Tasks that must be done first. It gets their outputs. */
+    after?: string[] | null;
+    /** Seconds that the task may run before it fails. */
+    timeout?: number | null;
+    /** Any unique text. Repeating it gives the same task, not a second. */
+    key?: string | null;
+    /** Files or selections to include: {path, lines?, text?, diagnostics?}. */
+    attachments?: Record<string, unknown>[] | null;
+    /** If the text is a JSON object, make that the payload. */
+    as_payload?: boolean;
+  };
+  /** Let an agent's queue go on, and keep its runner up while it is idle. */
+  start: {
+    /** The agent's name. */
+    agent: string;
+  };
+  /** Show the agents: what each is doing, and what waits for approval. */
+  status: {
+    /** Only this agent and its descendants. */
+    agent?: string | null;
+  };
+  /** Correct an agent's course, in the middle of a turn where its runtime can. */
+  steer: {
+    /** The agent's name. */
+    agent: string;
+    /** The correction. */
+    text?: string;
+    /** Stop it and all its descendants, and run the task again. */
+    restart?: boolean;
+    /** For the present task only, not for later ones. */
+    once?: boolean;
+    /** End the standing steers. */
+    clear?: boolean;
+  };
+  /** Cancel what an agent is doing, and hold its queue until the next start or send. */
+  stop: {
+    /** The agent's name. */
+    agent: string;
+  };
+  /** List the latest tasks, with a preview of each text and no output. */
+  tasks: {
+    /** Only this agent's. */
+    agent?: string | null;
+    /** The most tasks for each agent. */
+    limit?: number;
+  };
+  /** Show who asked whom for what, how long it took and what it cost. */
+  trace: {
+    /** Only what this agent sent, received or did. */
+    agent?: string | null;
+    /** The most entries. */
+    limit?: number;
+  };
+  /** Total the tokens and cost of each agent and its subtree. An unknown cost is null. */
+  usage: {
+    /** Only this agent and its descendants. */
+    agent?: string | null;
+  };
+  /** Wait until tasks have ended, or one needs an approval. */
+  wait: {
+    /** The ids of the tasks to wait for. */
+    tasks?: string[] | null;
+    /** Agents, to wait for all that they have to do. */
+    agents?: string[] | null;
+    /** Return when all have ended, or any. */
+    mode?: "all" | "any";
+    /** Seconds to wait at most. The tasks go on. */
+    timeout?: number | null;
+  };
+}
+
+/** What each verb returns. */
+export interface Results {
+  approve: AgentView;
+  cancel: TaskView;
+  clean: Record<string, unknown>;
+  create: AgentView;
+  diff: Record<string, unknown>;
+  doctor: Health;
+  fork: AgentView;
+  history: Record<string, unknown>;
+  merge: Record<string, unknown>;
+  peek: Peeked;
+  race: Race;
+  remove: AgentView;
+  result: TaskView;
+  retry: TaskView;
+  rewind: Record<string, unknown>;
+  send: TaskView;
+  start: AgentView;
+  status: Agents;
+  steer: Steered;
+  stop: AgentView;
+  tasks: Tasks;
+  trace: Trace;
+  usage: Spend;
+  wait: Waited;
+}
+
+export type KnownEvent =
+  | { type: "task"; payload: TaskPayload }
+  | { type: "turn"; payload: TurnPayload }
+  | { type: "message"; payload: MessagePayload }
+  | { type: "steer"; payload: SteerPayload }
+  | { type: "token"; payload: TokenPayload }
+  | { type: "thinking"; payload: ThinkingPayload }
+  | { type: "message_complete"; payload: MessageCompletePayload }
+  | { type: "tool_call"; payload: ToolCallPayload }
+  | { type: "tool_result"; payload: ToolResultPayload }
+  | { type: "approval"; payload: ApprovalPayload }
+  | { type: "todo"; payload: TodoPayload }
+  | { type: "progress"; payload: ProgressPayload }
+  | { type: "notice"; payload: NoticePayload }
+  | { type: "error"; payload: ErrorPayload }
+  | { type: "verify"; payload: VerifyPayload }
+  | { type: "usage"; payload: UsagePayload }
+  | { type: "quota"; payload: QuotaPayload }
+  | { type: "resume"; payload: ResumePayload };
+
+export type ErrorCode =
+  | "failed"
+  | "invalid_argument"
+  | "not_found"
+  | "already_exists"
+  | "forbidden"
+  | "busy"
+  | "conflict"
+  | "over_limit"
+  | "damaged"
+  | "not_installed"
+  | "not_logged_in"
+  | "unavailable"
+  | "resume_lost"
+  | "budget_spent"
+  | "timed_out"
+  | "verify_failed"
+  | "cancelled"
+  | "interrupted";
+
+export interface AgentSpend {
+  name: string;
+  parent: string | null;
+  own: Total;
+  /** With all its descendants. */
+  subtree: Total;
+}
+
+/** An agent. If its settings are damaged, they are null and `error` says why. */
+export interface AgentView {
+  name: string;
+  runtime: string | null;
+  model: string | null;
+  parent: string | null;
+  workdir: string | null;
+  /** The root of its repository. */
+  project: string | null;
+  permissions: "read-only" | "ask" | "edit" | "full" | null;
+  worktree: boolean;
+  /** The standing steers. */
+  steering: string;
+  error: string | null;
+  state: "idle" | "running" | "waiting" | "stopped";
+  /** The id of the running task. From `create`, that of the first task. */
+  task: string | null;
+  /** The start of the running task's text. */
+  text: string | null;
+  /** Seconds since the running task last said or did anything. */
+  silent: number | null;
+  queued: number;
+  /** Those that wait for an answer. */
+  requests: RequestRecord[];
+  last: LastTask | null;
+}
+
+export interface Agents {
+  agents: AgentView[];
+}
+
+/** A request: once when it is made, and again when it is answered. */
+export type ApprovalPayload = RequestRecord;
+
+export interface Asked {
+  tool: string;
+  /** The shell command, or for another kind a line that tells a person what is asked. */
+  command: string;
+  kind: "command" | "edit" | "read" | "other" | "question" | "plan";
+  paths: string[];
+  cwd: string;
+  diff?: string;
+  questions?: Question[];
+  plan?: string;
+  warning?: string;
+  needs_person?: boolean;
+  /** What allowing it for good would save, if it can be. */
+  rule?: string | null;
+}
+
+/** How full the model's context is, in tokens. */
+export interface ContextUse {
+  used: number;
+  size: number;
+}
+
+/** Something went wrong, though the turn may go on. */
+export interface ErrorPayload {
+  text: string;
+}
+
+/** One line of a history. */
+export interface Event {
+  type: string;
+  /** Who it comes from: the `user`, the `assistant`, a `tool` or the `system`. */
+  source: string;
+  payload: Record<string, unknown>;
+  task?: string;
+  ts?: number;
+}
+
+export interface Health {
+  /** The store. */
+  home: string;
+  /** The runtime of an agent that names none. */
+  default: string;
+  runtimes: RuntimeHealth[];
+}
+
+/** How an agent's last task ended. */
+export interface LastTask {
+  id: string;
+  status: "queued" | "running" | "done" | "failed" | "cancelled" | "interrupted";
+  error: string | null;
+  error_code: "failed" | "invalid_argument" | "not_found" | "already_exists" | "forbidden" | "busy" | "conflict" | "over_limit" | "damaged" | "not_installed" | "not_logged_in" | "unavailable" | "resume_lost" | "budget_spent" | "timed_out" | "verify_failed" | "cancelled" | "interrupted" | null;
+  verified: boolean | null;
+  finished_at: number;
+}
+
+/** The end of one message of the answer. */
+export type MessageCompletePayload = Record<string, never>;
+
+/** What the agent was told, by the `user` or the `system`. */
+export interface MessagePayload {
+  text: string;
+}
+
+/** Something that a person should know and that is no fault. */
+export interface NoticePayload {
+  text: string;
+}
+
+export interface Peeked {
+  events: Event[];
+  /** Pass it to the next `peek` to get only what is new. */
+  cursor: string;
+  /** The history was cut since the cursor, so these events replace the earlier ones. */
+  reset: boolean;
+  /** The files that the running or last task has changed. */
+  files: string[];
+}
+
+/** A step of something slow, such as a download. */
+export interface ProgressPayload {
+  text: string;
+  done: number;
+  total: number;
+}
+
+export interface Question {
+  text: string;
+  /** Suggestions: any text is an answer. */
+  options: string[];
+  /** What each option means. */
+  details?: string[];
+  /** Whether the answer may name several options, with commas between them. */
+  multiple?: boolean;
+}
+
+/** How much of a subscription's allowances is spent. */
+export interface QuotaPayload {
+  windows: QuotaWindow[];
+}
+
+export interface QuotaWindow {
+  name: string;
+  /** The share of the allowance that is spent, from 0 to 1. */
+  used: number | null;
+  resets_at: number | null;
+}
+
+export interface Race {
+  /** The best first. */
+  entries: RaceEntry[];
+  finished: boolean;
+  /** The fastest agent that succeeded and changed something. */
+  winner: string | null;
+}
+
+export interface RaceEntry {
+  agent: string;
+  task: string;
+  status: "queued" | "running" | "done" | "failed" | "cancelled" | "interrupted";
+  error: string | null;
+  seconds: number | null;
+  usage: Usage | null;
+  files: number;
+  added: number;
+  removed: number;
+  requests: RequestRecord[];
+}
+
+export interface RequestRecord extends Asked {
+  id: string;
+  agent: string;
+  task: string;
+  expires: number;
+  answer: "allowed" | "denied" | "expired" | null;
+  /** Who answered: a person or an agent, else the agent's level, "timeout" or "withdrawn". */
+  by?: string;
+  answered_at?: number;
+  /** What they said with their answer. */
+  reason?: string;
+  /** One for each question. */
+  answers?: string[];
+}
+
+/** The vendor's id for the conversation. */
+export interface ResumePayload {
+  id: string;
+}
+
+export interface RuntimeHealth {
+  name: string;
+  ready: boolean;
+  version: string | null;
+  /** Why it cannot run, and what to do about it. */
+  problem: string | null;
+}
+
+export interface Spend {
+  agents: AgentSpend[];
+  /** What agents spent that have since been removed. */
+  removed: Total;
+  total: Total;
+}
+
+/** A steer, at the moment when the model got it. */
+export interface SteerPayload {
+  text: string;
+}
+
+export interface Steered extends AgentView {
+  /** Whether the steer is heard in this turn, in the next, or in a new attempt. */
+  delivered: "live" | "next" | "restart";
+}
+
+/** A task begins or ends. */
+export interface TaskPayload {
+  id: string;
+  status: "queued" | "running" | "done" | "failed" | "cancelled" | "interrupted";
+  error: string | null;
+  attempt?: number;
+}
+
+/** A task. `from` is the agent that sent it, or `cli` for a person. */
+export interface TaskView {
+  from: string | null;
+  id: string;
+  agent: string;
+  /** The program that it was sent through. */
+  door: string | null;
+  status: "queued" | "running" | "done" | "failed" | "cancelled" | "interrupted";
+  /** From 1, and one more after each retry or restart. */
+  attempt: number;
+  text: string;
+  /** The last thing that the agent said. */
+  output: string;
+  error: string | null;
+  error_code: "failed" | "invalid_argument" | "not_found" | "already_exists" | "forbidden" | "busy" | "conflict" | "over_limit" | "damaged" | "not_installed" | "not_logged_in" | "unavailable" | "resume_lost" | "budget_spent" | "timed_out" | "verify_failed" | "cancelled" | "interrupted" | null;
+  /** In seconds since 1970, as every time is. */
+  queued_at: number | null;
+  started_at: number | null;
+  finished_at: number | null;
+  usage: Usage | null;
+  /** Those that wait or were refused, and those that wait in the tasks that it delegated. */
+  requests: RequestRecord[];
+  /** Whether `verify` passed, or null if it did not run. */
+  verified: boolean | null;
+  /** The files that it changed. */
+  changed: string[];
+}
+
+export interface Tasks {
+  /** Oldest first, with the start of each text and no output. */
+  tasks: TaskView[];
+}
+
+/** A piece of the model's reasoning. */
+export interface ThinkingPayload {
+  text: string;
+}
+
+export interface Todo {
+  text: string;
+  status: "pending" | "in_progress" | "completed";
+}
+
+/** The model's whole to-do list, each time that it changes. */
+export interface TodoPayload {
+  entries: Todo[];
+}
+
+/** A piece of the answer. */
+export interface TokenPayload {
+  text: string;
+}
+
+/** The model calls a tool. */
+export interface ToolCallPayload {
+  id: string;
+  name: string;
+  arguments: Record<string, unknown>;
+  kind?: "read" | "edit" | "execute" | "search" | "fetch" | "delegate" | "other";
+  /** What it does, on one line. */
+  title?: string;
+  /** An edit, as a unified diff. */
+  diff?: string;
+}
+
+/** What a tool gave back. */
+export interface ToolResultPayload {
+  /** That of the call. */
+  id: string;
+  tool_name: string;
+  text: string;
+  /** True if the tool failed. */
+  error?: boolean;
+}
+
+/** The sum over several tasks. If the cost of any is unknown, so is `cost`. */
+export interface Total extends Usage {
+  /** The sum of the costs that are known. */
+  known_cost: number;
+}
+
+export interface Trace {
+  entries: TraceEntry[];
+}
+
+/** A change of state. `from` is whoever asked for it. */
+export interface TraceEntry {
+  from?: string;
+  ts: number;
+  /** Such as `send`, `start`, `done`, `steer`, `approve` or `merge`. */
+  type: string;
+  agent?: string;
+  /** In a `send`, the agent. */
+  to?: string;
+  task_id?: string;
+  /** In a `send`, the task that delegated this one. */
+  parent?: string | null;
+  text?: string;
+  status?: "queued" | "running" | "done" | "failed" | "cancelled" | "interrupted";
+  /** In a `done`, the seconds that the task ran. */
+  elapsed?: number;
+  usage?: Usage | null;
+  delivered?: string;
+  /** In a `fallback`, the runtime that took over. */
+  runtime?: string;
+}
+
+/** A turn begins. */
+export interface TurnPayload {
+  /** Within its task, from 1. */
+  number: number;
+  runtime: string;
+  /** The commit that holds the files as they were just before. */
+  checkpoint: string | null;
+}
+
+export interface Usage {
+  input_tokens: number;
+  output_tokens: number;
+  /** In US dollars, or null if that is not known. */
+  cost: number | null;
+}
+
+/** What was spent since the turn's last such event. */
+export interface UsagePayload {
+  input_tokens: number;
+  output_tokens: number;
+  /** In US dollars, or null if that is not known. */
+  cost: number | null;
+  /** Those among the input tokens that were read from a cache. */
+  cached_tokens?: number;
+  context?: ContextUse;
+}
+
+/** The task's `verify` command has run. */
+export interface VerifyPayload {
+  command: string;
+  passed: boolean;
+  /** Its output. */
+  text: string;
+}
+
+export interface Waited {
+  tasks: TaskView[];
+  timed_out: boolean;
+}

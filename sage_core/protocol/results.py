@@ -1,0 +1,192 @@
+"""What the verbs return. Every door gives out these same objects.
+
+A verb names its result as its return type. `scripts/generate` makes the editors' types and the
+manual's reference from that, and takes each description from the docstrings here.
+
+Nothing that `sage send` or `sage status` loads imports this module, except for type checking.
+"""
+
+from typing import Literal, NotRequired, TypedDict
+
+from sage_core.base.errors import Code
+from sage_core.protocol.events import Event
+from sage_core.protocol.permissions import Level
+from sage_core.protocol.requests import RequestRecord
+from sage_core.protocol.tasks import Delivery, Status, Total, Usage
+
+_Sent = TypedDict("_Sent", {"from": str | None})
+_Asked = TypedDict("_Asked", {"from": str}, total=False)
+
+
+class TaskView(_Sent):
+    """A task. `from` is the agent that sent it, or `cli` for a person."""
+
+    id: str
+    agent: str
+    door: str | None
+    """The program that it was sent through."""
+    status: Status
+    attempt: int
+    """From 1, and one more after each retry or restart."""
+    text: str
+    output: str
+    """The last thing that the agent said."""
+    error: str | None
+    error_code: Code | None
+    queued_at: float | None
+    """In seconds since 1970, as every time is."""
+    started_at: float | None
+    finished_at: float | None
+    usage: Usage | None
+    requests: list[RequestRecord]
+    """Those that wait or were refused, and those that wait in the tasks that it delegated."""
+    verified: bool | None
+    """Whether `verify` passed, or null if it did not run."""
+    changed: list[str]
+    """The files that it changed."""
+
+
+class LastTask(TypedDict):
+    """How an agent's last task ended."""
+
+    id: str
+    status: Status
+    error: str | None
+    error_code: Code | None
+    verified: bool | None
+    finished_at: float
+
+
+class AgentView(TypedDict):
+    """An agent. If its settings are damaged, they are null and `error` says why."""
+
+    name: str
+    runtime: str | None
+    model: str | None
+    parent: str | None
+    workdir: str | None
+    project: str | None
+    """The root of its repository."""
+    permissions: Level | None
+    worktree: bool
+    steering: str
+    """The standing steers."""
+    error: str | None
+    state: Literal["idle", "running", "waiting", "stopped"]
+    task: str | None
+    """The id of the running task. From `create`, that of the first task."""
+    text: str | None
+    """The start of the running task's text."""
+    silent: int | None
+    """Seconds since the running task last said or did anything."""
+    queued: int
+    requests: list[RequestRecord]
+    """Those that wait for an answer."""
+    last: LastTask | None
+
+
+class Agents(TypedDict):
+    agents: list[AgentView]
+
+
+class Tasks(TypedDict):
+    tasks: list[TaskView]
+    """Oldest first, with the start of each text and no output."""
+
+
+class Waited(TypedDict):
+    tasks: list[TaskView]
+    timed_out: bool
+
+
+class Steered(AgentView):
+    delivered: Delivery
+    """Whether the steer is heard in this turn, in the next, or in a new attempt."""
+
+
+class Peeked(TypedDict):
+    events: list[Event]
+    cursor: str
+    """Pass it to the next `peek` to get only what is new."""
+    reset: bool
+    """The history was cut since the cursor, so these events replace the earlier ones."""
+    files: list[str]
+    """The files that the running or last task has changed."""
+
+
+class TraceEntry(_Asked):
+    """A change of state. `from` is whoever asked for it."""
+
+    ts: float
+    type: str
+    """Such as `send`, `start`, `done`, `steer`, `approve` or `merge`."""
+    agent: NotRequired[str]
+    to: NotRequired[str]
+    """In a `send`, the agent."""
+    task_id: NotRequired[str]
+    parent: NotRequired[str | None]
+    """In a `send`, the task that delegated this one."""
+    text: NotRequired[str]
+    status: NotRequired[Status]
+    elapsed: NotRequired[float]
+    """In a `done`, the seconds that the task ran."""
+    usage: NotRequired[Usage | None]
+    delivered: NotRequired[str]
+    runtime: NotRequired[str]
+    """In a `fallback`, the runtime that took over."""
+
+
+class Trace(TypedDict):
+    entries: list[TraceEntry]
+
+
+class AgentSpend(TypedDict):
+    name: str
+    parent: str | None
+    own: Total
+    subtree: Total
+    """With all its descendants."""
+
+
+class Spend(TypedDict):
+    agents: list[AgentSpend]
+    removed: Total
+    """What agents spent that have since been removed."""
+    total: Total
+
+
+class RaceEntry(TypedDict):
+    agent: str
+    task: str
+    status: Status
+    error: str | None
+    seconds: float | None
+    usage: Usage | None
+    files: int
+    added: int
+    removed: int
+    requests: list[RequestRecord]
+
+
+class Race(TypedDict):
+    entries: list[RaceEntry]
+    """The best first."""
+    finished: bool
+    winner: str | None
+    """The fastest agent that succeeded and changed something."""
+
+
+class RuntimeHealth(TypedDict):
+    name: str
+    ready: bool
+    version: str | None
+    problem: str | None
+    """Why it cannot run, and what to do about it."""
+
+
+class Health(TypedDict):
+    home: str
+    """The store."""
+    default: str
+    """The runtime of an agent that names none."""
+    runtimes: list[RuntimeHealth]
