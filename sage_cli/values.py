@@ -5,6 +5,7 @@ import os
 import sys
 
 from sage_core.base.errors import SageError, UsageError
+from sage_core.base.json import TOO_DEEP
 from sage_core.base.text import decode
 from sage_core.store import drops
 from sage_core.store.home import Home
@@ -45,6 +46,8 @@ def setting(typed: str) -> tuple[str, object]:
         raise UsageError(f"{typed!r} is no setting; write KEY=VALUE")
     try:
         return key, json.loads(value)
+    except RecursionError:
+        raise UsageError(f"the setting {key[:80]!r} is {TOO_DEEP}", hint="flatten it") from None
     except ValueError:
         return key, value
 

@@ -8,10 +8,11 @@ import sys
 
 _HELP = """usage: ll-read [--system]
 
-Turn the text on stdin into one message event.
+Turn the text on stdin, up to 64 MiB, into one message event.
 
   --system  make it a system message, which every context keeps
 """
+_LIMIT = 64 << 20
 _ESCAPES = {code: f"\\u{code:04x}" for code in (*range(0x20), 0x7F)} | {
     ord(plain): f"\\{letter}" for plain, letter in zip('"\\\b\f\n\r\t', '"\\bfnrt', strict=True)
 }
@@ -35,7 +36,10 @@ def _read(flags: list[str]) -> None:
         print(f"Unknown option: {' '.join(flags)}; see `ll-read --help`", file=sys.stderr)
         sys.exit(2)
     with open(0, "rb", closefd=False) as stdin:
-        text = _decode(stdin.read()).replace("\r\n", "\n").rstrip("\n")
+        data = stdin.read(_LIMIT + 1)
+    if len(data) > _LIMIT:
+        sys.exit(f"ll-read: the text is past the limit of {_LIMIT >> 20} MiB; send a part of it")
+    text = _decode(data).replace("\r\n", "\n").rstrip("\n")
     if not text:
         return
     source = "system" if flags else "user"
@@ -46,11 +50,8 @@ def _read(flags: list[str]) -> None:
 
 
 def _decode(data: bytes) -> str:
-    if b"\0" not in data:
-        try:
-            return data.decode().removeprefix("\ufeff")
-        except UnicodeDecodeError:
-            pass
+    if data.isascii() and b"\0" not in data:  # which spares the import
+        return data.decode()
     from sage_core.base.text import decode
 
     return decode(data)

@@ -1,46 +1,33 @@
 """Text that people save and models write: reading it in, and making it safe to show."""
 
 import codecs
+import json
 import re
 
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+encoding_of = json.detect_encoding
+"""The standard library tells UTF-8, -16 and -32 apart by their first bytes. The libraries that
+guess from statistics misread short prompts, and take longer to import than `sage send` does to run.
+"""
+STRAY_BYTES = "sage.windows-1252"
+"""An error handler for `bytes.decode`: what is not UTF-8 is read as Windows-1252."""
+
 _ESCAPES = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 
 
-def encoding_of(head: bytes) -> str:
-    """The codec for a file that begins with these bytes."""
-    for mark, name in _MARKS:
-        if head.startswith(mark):
-            return name
-    if len(head) >= 4 and head[0] and head[2] and not head[1] and not head[3]:
-        return "utf-16-le"
-    if len(head) >= 4 and head[1] and head[3] and not head[0] and not head[2]:
-        return "utf-16-be"
-    return "utf-8"
-
-
 def decode(data: bytes) -> str:
     """A saved file as clean text, whichever editor and system saved it."""
-    encoding = encoding_of(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        codecs.register_error("windows", _as_windows)
-        text = data.decode(encoding, "windows" if encoding == "utf-8" else "replace")
+    text = data.decode(encoding_of(data), STRAY_BYTES)
     return text.replace("\r\n" if "\n" in text else "\r", "\n")
 
 
-def _as_windows(error: UnicodeError) -> tuple[str, int]:
-    """Bytes that are no UTF-8 are read as Windows-1252, and the text around them is kept."""
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+def _stray_bytes(error: UnicodeError) -> tuple[str | bytes, int]:
+    if isinstance(error, UnicodeDecodeError) and error.encoding == "utf-8":
+        return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+    return codecs.replace_errors(error)
+
+
+codecs.register_error(STRAY_BYTES, _stray_bytes)
 
 
 def printable(text: str) -> str:

@@ -14,7 +14,8 @@ from typing import Any, cast
 
 import orjson
 
-from sage_core.base.text import encoding_of, wellformed
+from sage_core.base.json import MAX_DEPTH, may_be_deep, pruned
+from sage_core.base.text import STRAY_BYTES, encoding_of, wellformed
 from sage_core.protocol.events import Event
 
 Damaged = Callable[[int], None]
@@ -28,8 +29,6 @@ _OPENING = b'{"type"'
 _RECORD = re.compile(rb"(?<=\n)(?=\{)")
 # The first line of an event that is spread over several: it does not end in `}`.
 _UNCLOSED = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{(?:.*[^}\s])?[ \t\r]*\n")
-# A byte that is not UTF-8 is taken to be from Windows.
-_STRAY_BYTES = dict(enumerate(bytes(range(0x80, 0x100)).decode("cp1252", "replace"), 0xDC80))
 _VISIBLE = re.compile(r"[^\s\ufeff\0\x1a]")
 _FRESH_START = re.compile(r'\n|\{"type"|\Z')
 # A sound token as llayer and sage write it. Any other spelling is simply parsed.
@@ -127,16 +126,19 @@ def parse(record: bytes, damaged: Damaged | None = None, line: int = 1) -> list[
     """The events in a record that starts on this line."""
     try:
         if event := _sound(orjson.loads(record)):
-            return [event]
+            return [pruned(event) if may_be_deep(record) else event]
     except orjson.JSONDecodeError:
         pass
-    return list(_salvage(record.decode(errors="surrogateescape"), damaged, line))
+    return list(_salvage(record.decode(errors=STRAY_BYTES), damaged, line))
 
 
 def _clean(block: bytes) -> list[Event] | None:
     """The usual case, at speed: every line is one sound event."""
+    lines = block.split(b"\n")
+    if any(may_be_deep(line) for line in lines if len(line) > 2 * MAX_DEPTH):
+        return None
     try:
-        batch = list(map(orjson.loads, filter(None, block.split(b"\n"))))
+        batch = list(map(orjson.loads, filter(None, lines)))
         for each in batch:
             if type(each["type"]) is not str or type(each["payload"]) is not dict:
                 return None
@@ -176,8 +178,7 @@ def _event_at(text: str, start: int) -> tuple[Event | None, int]:
             value, end = json.JSONDecoder(strict=False).raw_decode(text, start)
             nested = text.startswith(("}", "]", ","), end)
             # Once more through orjson, so that what it cannot write never gets in.
-            mended = json.dumps(value, ensure_ascii=False).translate(_STRAY_BYTES)
-            value = orjson.loads(wellformed(mended))
+            value = orjson.loads(wellformed(json.dumps(pruned(value), ensure_ascii=False)))
             return None if nested else _sound(value), end
     except (ValueError, RecursionError):
         pass

@@ -15,6 +15,7 @@ from typing import IO, NamedTuple, cast
 import orjson
 
 from sage_core.base import files, locks
+from sage_core.base.json import pruned
 from sage_core.base.text import wellformed
 from sage_core.history import jsonl
 from sage_core.protocol.events import Event
@@ -160,6 +161,8 @@ def _take(
 
 def _lines(path: Path, event: dict[str, object]) -> Iterator[bytes]:
     """An event as lines of bounded size: long text is split, and other bulk goes to a blob."""
+    if event["type"] not in STREAMED:
+        event = pruned(event)
     line = _encode(event)
     if len(line) <= PAYLOAD_LIMIT:
         yield line
