@@ -13,7 +13,7 @@ import orjson
 from anyio.abc import Process
 
 from sage_core.base.errors import SageError, cause
-from sage_core.base.json import Json
+from sage_core.base.json import Json, may_be_deep, pruned
 from sage_core.base.text import printable
 
 LINE_LIMIT = 64 << 20
@@ -101,7 +101,7 @@ class Child:
             except orjson.JSONDecodeError:
                 value = _salvage(line)
             if isinstance(value, dict):
-                yield value
+                yield pruned(value) if may_be_deep(line) else value
             elif line.strip():
                 self._complain(line + b"\n")
 

@@ -10,7 +10,7 @@ import anyio
 import orjson
 
 from sage_core.base.errors import SageError, UsageError
-from sage_core.base.json import Json
+from sage_core.base.json import Json, pruned
 from sage_core.protocol import events
 from sage_core.protocol.events import Event
 
@@ -84,4 +84,4 @@ def call(call_id: str | None, name: str, arguments: object) -> Event:
             parsed = None
     if not isinstance(parsed, dict):
         parsed = {UNPARSED: arguments}
-    return events.tool_call(call_id or f"call_{os.urandom(6).hex()}", name, parsed)
+    return events.tool_call(call_id or f"call_{os.urandom(6).hex()}", name, pruned(parsed))
