@@ -107,7 +107,8 @@ def default(home: Home, config: Config) -> str:
 @cache
 def _built_in() -> dict[str, str]:
     (folder,) = importlib.import_module(_PACKAGE).__path__
-    stems = (name[:-3] for name in files.names(folder) if name.endswith(".py") and name[0] != "_")
+    stems = (name.removesuffix(".py") for name in files.names(folder) if name[0].isalpha())
+    stems = (stem for stem in stems if stem.isidentifier())
     return {stem.replace("_", "-"): f"{_PACKAGE}.{stem}" for stem in stems}
 
 

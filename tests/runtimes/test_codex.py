@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from sage_core.runtime import Unavailable
-from sage_runtimes.codex import command_request, failure
+from sage_runtimes.codex.items import failure
+from sage_runtimes.codex.requests import command_request
 from tests.support import meddler, vendors
 from tests.support.model import Call, Reply
 

@@ -154,7 +154,7 @@ def test_a_steer_that_misses_the_end_of_a_codex_turn_starts_another(sage):
                 notify("turn/completed", turn={"status": "completed"})
                 write(line(id=message["id"], error={"message": "no active turn"}))
             elif "id" in message:
-                write(line(id=message["id"], result={"thread": {"id": "t"}, "turn": {"id": "u"}}))
+                write(line(id=message["id"], result={"thread": {"id": "t"}, **message["params"]}))
             if message["method"] == "turn/start":
                 text = message["params"]["input"][0]["text"]
                 notify("item/completed", item={"type": "agentMessage", "id": "m", "text": text})

@@ -39,7 +39,7 @@ def write(path, text):
 
 
 def run(command):
-    return Call("exec_command", {"cmd": command, "login": False})
+    return Call("exec_command", {"cmd": command})
 
 
 def mcp(tool, arguments):

@@ -1,0 +1,88 @@
+"""What Codex asks, as sage's requests."""
+
+import re
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from sage_core.runtime import Agent, Json, Question, Request
+
+from . import items
+
+# Codex has no tool that reads a file, so commands that can do nothing else count as reads.
+_WORD = r"""([\w./,:=@+%-]+|'[^']*'|"[^"$`\\]*")"""
+_SED = r"sed -n '\d+,\d+p'( [\w./][\w./-]*)*"
+_READ = rf"((cat|head|tail|ls|nl|wc|pwd|grep|rg)( {_WORD})*|{_SED})"
+_READS = rf"(?s)(?!.*--(pre|hostname-bin)){_READ}( (\||&&) {_READ})*"
+
+_INTERPRETERS = r"(\S*/)?((ba|z|da|fi)?sh|python[\d.]*|node|irb|psql|mysql|sqlite3|ssh)( -\S+)*"
+_TYPING = "Once this runs, Codex can type commands into it without asking."
+
+
+def approval(method: str, params: Json, item: Json, agent: Agent) -> Request | None:
+    """The request for an approval, which may be about an `item` that has begun."""
+    workdir = agent.workdir
+    match method, params:
+        case "item/commandExecution/requestApproval", {"command": str(wrapped)}:
+            request = command_request(wrapped, workdir / (params.get("cwd") or ""), workdir)
+        case "item/fileChange/requestApproval", _ if item.get("changes"):
+            paths, diff = items.paths(item), items.diff(item, workdir)
+            request = Request("apply_patch", f"edit {', '.join(paths)}", "edit", paths, diff=diff)
+        case "item/permissions/requestApproval", {"permissions": dict(wanted)}:
+            request = Request("permissions", f"widen its sandbox to {_in_words(wanted)}", "other")
+        case "mcpServer/elicitation/request", {"_meta": {"codex_approval_kind": _}}:
+            request = Request(params["serverName"], params["message"], "other")
+        case _:
+            return None
+    # Codex gives a reason when it would ask a person whatever sage had set: for a rule of the
+    # user's, or to leave their sandbox. At `full` it is told to ask nothing else.
+    reason = params.get("reason") or ""
+    if agent.permissions == "read-only" and reason:
+        return replace(request, kind="other", warning=reason)
+    if reason or agent.permissions == "full":
+        return replace(request, warning=reason or request.warning, needs_person=True)
+    return request
+
+
+def verdict(method: str, params: Json, *, allowed: bool) -> Json:
+    if method == "item/permissions/requestApproval":
+        wanted = {name: value for name, value in params["permissions"].items() if value}
+        return {"permissions": wanted if allowed else {}, "scope": "turn"}
+    field = "action" if method == "mcpServer/elicitation/request" else "decision"
+    return {field: "accept" if allowed else "decline"}
+
+
+def command_request(wrapped: str, cwd: Path, workdir: Path) -> Request:
+    """The model chooses each command's folder, so one outside the workdir is spelled out."""
+    command = items.unwrap(wrapped)
+    inside = cwd.resolve().is_relative_to(workdir.resolve())
+    shown = command if inside else f"cd {shlex.quote(str(cwd))} && {command}"
+    if not re.fullmatch(_READS, command):
+        warning = _TYPING if re.fullmatch(_INTERPRETERS, command) else ""
+        return Request("shell", shown, warning=warning)
+    # Any word may be a path, or an option with one attached.
+    words = (re.sub(r"^(--[\w-]+=|-\w+)", "", word) for word in shlex.split(command))
+    return Request("shell", shown, "read", [str(cwd / word) for word in words])
+
+
+def questions(asked: list[Json]) -> Request:
+    """Those that it waits for have options with descriptions. The others have plain ones."""
+
+    def question(each: Json) -> Question:
+        options = each.get("options") or []
+        if "title" in each:
+            return {"text": each["title"], "options": options}
+        return {
+            "text": each["question"],
+            "options": [option["label"] for option in options],
+            "details": [option["description"] for option in options],
+        }
+
+    return Request("request_user_input", kind="question", questions=list(map(question, asked)))
+
+
+def _in_words(wanted: Json) -> str:
+    files = wanted.get("fileSystem") or {}
+    parts = [f"{way} {path}" for way in ("read", "write") for path in files.get(way) or ()]
+    network = ["use the network"] if (wanted.get("network") or {}).get("enabled") else []
+    return ", ".join([*parts, *network]) or str(files.get("entries"))
