@@ -1,37 +1,17 @@
 """The wheel, and an install straight from git, work outside the checkout."""
 
-import shutil
 import sys
+from zipfile import ZipFile
 
 import pytest
 
 from tests.support import tools
-
-UV = [sys.executable, "-m", "uv", "--quiet"]
-
-
-@pytest.fixture(scope="module")
-def clone(tmp_path_factory):
-    """The present files as a repository of their own, so that building leaves ours clean."""
-    clone = tmp_path_factory.mktemp("clone")
-    for name in tools.run(
-        "git", "ls-files", "-co", "--exclude-standard", cwd=tools.ROOT
-    ).splitlines():
-        if (tools.ROOT / name).is_file():
-            (clone / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(tools.ROOT / name, clone / name)
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-    for command in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "all"]):
-        tools.run("git", *command, cwd=clone)
-    return clone
+from tests.support.tools import UV
 
 
 @pytest.fixture(params=["wheel", "git"])
-def installed(request, clone, tmp_path):
-    source = f"git+{clone.as_uri()}"
-    if request.param == "wheel":
-        tools.run(*UV, "build", "--out-dir", tmp_path / "dist", clone)
-        (source,) = (tmp_path / "dist").glob("*.whl")
+def installed(request, clone, wheel, tmp_path):
+    source = wheel if request.param == "wheel" else f"git+{clone.as_uri()}"
     tools.run(*UV, "venv", "--python", sys.executable, tmp_path / "venv")
     tools.run(*UV, "pip", "install", "--python", tmp_path / "venv", source)
     return tmp_path / "venv/bin"
@@ -49,3 +29,18 @@ def test_it_runs_a_task_and_names_the_extras_that_it_lacks(sage, installed):
         assert program in run(program, "--help").stdout
     assert "[local]" in run("sage", "run", "-r", "local", "x", code=1).stderr
     assert "[cluster]" in run("sage", "worker", "127.0.0.1:1", code=1).stderr
+
+
+def test_the_wheel_holds_every_file_of_every_package(clone, wheel):
+    """An editable install finds a package that pyproject.toml leaves out. A user's does not."""
+    packages = {path.name: path.name for path in clone.glob("sage_*/") if "." not in path.name}
+    packages["runtimes"] = "sage_runtimes"
+    in_the_tree = {
+        f"{package}/{path.relative_to(clone / folder)}"
+        for folder, package in packages.items()
+        for path in (clone / folder).rglob("*")
+        if path.is_file() and path.suffix != ".md"
+    }
+    assert "sage_core/api/verbs/send.py" in in_the_tree
+    with ZipFile(wheel) as archive:
+        assert sorted(in_the_tree - set(archive.namelist())) == []

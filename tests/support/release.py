@@ -1,12 +1,13 @@
 """The first release, built from its commit, for tests of what it promised."""
 
+import shutil
 import subprocess
 import sys
 
 from tests.support import tools
+from tests.support.tools import UV
 
 COMMIT = "7a7e791"
-UV = [sys.executable, "-m", "uv", "--quiet"]
 
 
 def _built():
@@ -36,5 +37,7 @@ def wheel():
     return next((_built() / "dist").glob("*.whl"))
 
 
-def source():
-    return _built() / "source"
+def install_puppet(sage):
+    """The `puppet` runtime as it was written for the release."""
+    (sage.home / "runtimes").mkdir(parents=True, exist_ok=True)
+    shutil.copy(_built() / "source/tests/support/puppet.py", sage.home / "runtimes")

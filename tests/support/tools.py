@@ -19,6 +19,7 @@ TOOLS = Path(os.environ.get("SAGE_TEST_TOOLS") or _CACHE / "sage-tests")
 """Outside the clone, so that every clone shares them and no agent finds them in a project."""
 MACHINE_ENV = dict(os.environ)
 """The environment from before any test scrubbed it. Installers need its network settings."""
+UV = [sys.executable, "-m", "uv", "--quiet"]
 
 
 def missing(what):
@@ -33,14 +34,17 @@ def system(program):
 
 
 def installed(name, install):
-    """Run `install(folder)` once, however many test processes ask at the same time."""
-    folder = TOOLS / re.sub(r"[^\w.]+", "-", name).strip("-")
     TOOLS.mkdir(parents=True, exist_ok=True)
+    return made_once(TOOLS / re.sub(r"[^\w.]+", "-", name).strip("-"), install)
+
+
+def made_once(folder, make):
+    """Run `make(folder)` once, however many test processes ask at the same time."""
     with open(f"{folder}.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / ".complete").exists():
             shutil.rmtree(folder, ignore_errors=True)
-            install(folder)
+            make(folder)
             (folder / ".complete").touch()
     return folder
 
@@ -70,8 +74,7 @@ def conda(*pins):
 
 def pip(*pins):
     def install(folder):
-        uv = [sys.executable, "-m", "uv", "--quiet"]
-        run(*uv, "venv", "--python", sys.executable, folder)
-        run(*uv, "pip", "install", "--compile-bytecode", "--python", folder, *pins)
+        run(*UV, "venv", "--python", sys.executable, folder)
+        run(*UV, "pip", "install", "--compile-bytecode", "--python", folder, *pins)
 
     return installed(" ".join(pins), install) / "bin"
