@@ -1,10 +1,13 @@
+import os
 import signal
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.model import Model
 from tests.support.sage import Sage
+from tests.support.watch import lookout
 
 settings.register_profile(
     "seeded",
@@ -18,12 +21,21 @@ settings.load_profile("seeded")
 # A shell starts a background job with SIGINT ignored, which the tests' processes would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-SLOW = ("vscode/", "runtimes/test_conformance", "mcp/", "models/", "crash/", "git/test_memory")
+pytest_plugins = ["tests.support.scheduling"]
+
+_findings = []
+lookout.watch_calls(_findings.append)
 
 
-def pytest_collection_modifyitems(items):
-    """Slow files go first, so that no worker is left to finish one alone."""
-    items.sort(key=lambda item: not item.nodeid.removeprefix("tests/").startswith(SLOW))
+@pytest.fixture(autouse=True)
+def findings(tmp_path_factory):
+    """Fails a test for what `lookout` saw, here or in a process that the test started."""
+    path = tmp_path_factory.getbasetemp() / f"findings-{os.urandom(6).hex()}"
+    yield path
+    found = {*_findings, *(path.read_text().splitlines() if path.exists() else [])}
+    _findings.clear()
+    if found:
+        pytest.fail("\n".join(sorted(found)), pytrace=False)
 
 
 @pytest.fixture(autouse=True)
@@ -33,8 +45,10 @@ def _never_the_real_store(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def sage(tmp_path):
+def sage(tmp_path, findings):
     scratch = Sage(tmp_path)
+    scratch.env["PYTHONPATH"] = str(Path(lookout.__file__).parent)
+    scratch.env[lookout.VARIABLE] = str(findings)
     yield scratch
     scratch.close()
 

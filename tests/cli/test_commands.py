@@ -227,6 +227,7 @@ def test_completion_in_bash(sage):
     assert complete("sage create x -r cod") == ["codex"]
 
 
+@pytest.mark.slow
 def test_attach_opens_a_tmux_pane_for_each_agent(sage):
     sage.link(tools.conda("tmux=3.5a") / "tmux")
     sage.env |= {"TMUX_TMPDIR": str(sage.root), "TERM": "xterm"}

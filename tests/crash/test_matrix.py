@@ -9,8 +9,10 @@ from tests.support import crashes
 
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize(("scenario", "role"), crashes.rows())
-def test_a_fault_at_any_write_loses_nothing(scenario, role):
-    for fault in random.Random(scenario).sample(crashes.faults(scenario, role), 2):
+def test_a_fault_at_any_write_loses_nothing(scenario, role, seed):
+    for fault in random.Random(f"{seed} {scenario} {role}").sample(
+        crashes.faults(scenario, role), 2
+    ):
         print(fault)
         crashes.run(fault)
 

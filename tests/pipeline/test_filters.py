@@ -165,6 +165,7 @@ def claude(sage, model):
     return vendors.connect("claude-code", sage, model)
 
 
+@pytest.mark.slow
 def test_the_filters_read_what_claude_code_did(shell, sage, model, claude):
     sage("create", "c", *claude.FLAGS, "--workdir", sage.cwd)
     model.script(Reply("Writing.", claude.write(sage.cwd / "a.txt", "hi")), "Written.")

@@ -19,10 +19,11 @@ touch tr true false uname wc which xargs yes"""
 
 def until(condition, timeout=60):
     """Wait for a condition to hold, and return its value."""
-    deadline = time.monotonic() + timeout
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.02)
+        waited = time.monotonic() - start
+        assert waited < timeout, "the condition never held"
+        time.sleep(min(0.005 + waited / 10, 0.2))  # looking takes the CPU from what is awaited
     return value
 
 

@@ -2,6 +2,7 @@ from functools import partial
 
 import pytest
 
+from tests.support import tools
 from tests.vscode import editor, extension
 
 
@@ -11,8 +12,11 @@ def source(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def vsix(tmp_path_factory):
-    return extension.package(tmp_path_factory.mktemp("extension"))
+def vsix(tmp_path_factory, worker_id):
+    """Built once for all the workers, whose own folders lie side by side."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "extension"
+    return tools.made_once(folder, extension.package) / "sage.vsix"
 
 
 @pytest.fixture
