@@ -7,6 +7,7 @@ from typing import TextIO
 
 from sage_core.base.json import Json
 from sage_core.base.text import printable
+from sage_core.history import render
 from sage_core.history.render import asked, paint
 
 _STYLES = {
@@ -102,7 +103,7 @@ def outcome(task: Json) -> int:
     """Say how a task ended, unless it went well, and give the exit code for that."""
     for refused in task["requests"]:
         if refused["answer"]:
-            note(f"{refused['answer']}: {asked(refused)}")
+            note(render.outcome(refused))
     if task["status"] in ("queued", "running"):
         note(f"{task['id']} is still {task['status']}; `sage wait {task['id']}` waits for it")
         return 124

@@ -10,7 +10,6 @@ from sage_core.api import views
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.history import jsonl, log, render
-from sage_core.protocol import permissions
 from sage_core.store.home import AgentDir
 from sage_lsp.window import Window
 
@@ -107,7 +106,7 @@ def _line(agents: dict[str, Json], name: str) -> Iterator[str]:
 
 
 def _to_put(request: Json) -> Json:
-    always = bool(permissions.rules_from(request))
+    always = bool(request.get("rule"))
     return request | {"command": render.asked(request), "always": always}
 
 

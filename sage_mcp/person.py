@@ -12,7 +12,6 @@ from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.base.text import printable
 from sage_core.history.render import asked
-from sage_core.protocol.permissions import rules_from
 from sage_mcp.client import Client, InputNeeded
 
 _ANSWERS = {"allow": {}, "always": {"always": True}, "deny": {"allow": False}}
@@ -62,7 +61,7 @@ class Person:
 def _form(request: Json) -> types.ElicitRequest:
     message = f"{request['agent']} asks to use {request['tool']} in {request['cwd']}:\n\n"
     field = {"type": "string", "title": "Answer", "enum": ["allow", "deny"]}
-    if rules_from(request):
+    if request.get("rule"):
         field |= {
             "enum": list(_ANSWERS),
             "description": "always allows this command in the whole project from now on",

@@ -138,10 +138,17 @@ def approve(cli: Invocation) -> None:
 
     sage approve r-3fa9c210
     sage approve r-3fa9c210 --always
-    sage approve r-3fa9c210 --deny
+    sage approve worker --deny --reason "Use the test database"
+    sage approve worker --answer "Port 8080"
     """
     if not cli.printed_json(cli.call_verb()):
-        show.note("denied" if cli.options.allow is False else "allowed")
+        show.note(
+            "denied"
+            if cli.options.allow is False
+            else "answered"
+            if cli.options.answer
+            else "allowed"
+        )
 
 
 @command("task", verb="cancel")

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sage_core.base.errors import SageError
-from sage_core.base.json import Json
 from sage_core.protocol.names import NAME, PERSON
 from sage_core.protocol.permissions import Level, Rights
+from sage_core.protocol.requests import DECISIONS, Asked
 from sage_core.store import requests
 from sage_core.store.home import AgentDir, Home
 
@@ -67,10 +67,14 @@ class Caller:
     def rights(self) -> Rights:
         return requests.rights_of(self.own) if self.own else Rights(self.cap)
 
-    def may_allow(self, request: Json) -> bool:
-        """Whether it could do what another agent asks to, unasked."""
+    def may_allow(self, request: Asked) -> bool:
+        """Whether it could do what another agent asks to, unasked, or no right is at stake."""
+        if request["kind"] in DECISIONS:
+            return True
+        if request.get("needs_person"):
+            return not self.model
         workdir = Path(self.own.settings().workdir) if self.own else self.folder
-        return bool(requests.permits(self.home, self.rights(), workdir, request))
+        return bool(requests.permits(self.rights(), workdir, request))
 
     def sees(self, project: str | None) -> bool:
         return self.projects is None or not project or project in self.projects

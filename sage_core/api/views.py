@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from sage_core.base.errors import SageError, explain
 from sage_core.base.json import Json
@@ -19,7 +19,6 @@ from sage_core.store.home import AgentDir
 from sage_core.store.task import CURRENT, Task
 
 if TYPE_CHECKING:
-    from sage_core.protocol.requests import RequestRecord
     from sage_core.protocol.results import AgentView, LastTask, TaskView
 
 _UNEXPLAINED = {
@@ -69,7 +68,7 @@ def task(task: Task, *, brief: bool = False) -> "TaskView":
         "started_at": facts.get("started_at"),
         "finished_at": facts.get("finished_at"),
         "usage": facts.get("usage"),
-        "requests": cast("list[RequestRecord]", asked),
+        "requests": asked,
     }
 
 
@@ -134,7 +133,7 @@ def _add_work(view: "AgentView", folder: AgentDir) -> None:
         "text": record.get("text"),
         "silent": max(0, int(time.time() - heard)),
         "queued": len(inbox.entries(folder)),
-        "requests": cast("list[RequestRecord]", asked),
+        "requests": asked,
     }
 
 

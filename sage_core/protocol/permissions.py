@@ -1,92 +1,84 @@
 """What an agent may do without asking. These are guard rails, not a sandbox."""
 
-import re
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
-from sage_core.base.json import Json
+from sage_core.protocol import rules
 
 Level = Literal["read-only", "ask", "edit", "full"]
 LEVELS: tuple[Level, ...] = get_args(Level)
 
-_SEPARATORS = ";&|\n"
-_HARMLESS_REDIRECT = r"(?<=\s)(?:[12]?>&[12]|[12&]?> ?/dev/null)(?=\s|$)"
-_OPAQUE = r"`|\$[({\['\"]|\\\n|(?:^|[\s;&|])#"
 _RUN_LATER = {
-    *(".git", ".env", ".mcp.json", ".claude", ".codex", ".gemini", ".cline", ".clinerules"),
-    *(".aider.conf.yml", ".opencode", "opencode.json", "opencode.jsonc"),
+    # Git, and the managers of its hooks.
+    *(".git", ".gitconfig", ".githooks", ".husky", ".pre-commit-config.yaml"),
+    *("lefthook.yml", ".lefthook.yml", "lefthook-local.yml", ".lefthook"),
+    # Shells, and what they load on entering a folder.
+    *(".env", ".envrc", ".direnv", "mise.toml", ".mise.toml", ".ssh"),
+    *(".profile", ".bashrc", ".bash_profile", ".zshrc", ".zshenv", ".zprofile"),
+    # Installed programs.
+    *(".venv", "node_modules", ".npmrc", ".yarnrc.yml"),
+    # Agent CLIs and editors, with their hooks and MCP servers.
+    *(".mcp.json", ".claude", ".claude.json", ".codex", ".gemini", ".cline", ".clinerules"),
+    *(".aider.conf.yml", ".opencode", "opencode.json", "opencode.jsonc", ".cursor", ".windsurf"),
+    *(".roo", ".kiro", ".continue", ".amazonq", ".vscode", ".zed", ".idea", ".devcontainer"),
+    *(".helix", ".nvim.lua", ".nvimrc", ".exrc", ".dir-locals.el"),
 }
-"""The settings of git and of agent CLIs, which can hold a command that then runs unasked."""
+"""Files and folders that can hold a command which then runs unasked."""
+_ENVIRONMENTS = ("pyvenv.cfg", "conda-meta")
+"""What marks a folder of installed programs, whatever its name."""
 
 
 class Rights(NamedTuple):
     level: Level
     allow: Sequence[str] = ()
-    """Rules: each a prefix of words that lets a command run unasked."""
+    """The rules that let commands run unasked."""
 
     def may_run(self, command: str) -> bool:
         if self.level in ("full", "read-only"):
             return self.level == "full"
-        rules = [words for rule in self.allow for words in parts(rule)]
-        commands = parts(command)
-        return bool(commands) and all(
-            any(words[: len(rule)] == rule for rule in rules) for words in commands
-        )
+        return rules.covers(self.allow, command)
 
     def includes(self, other: "Rights") -> bool:
         """Whether these rights reach as far as the others do."""
-        high_enough = LEVELS.index(self.level) >= LEVELS.index(other.level)
-        return high_enough and all(map(self.may_run, other.allow))
+        if LEVELS.index(self.level) < LEVELS.index(other.level):
+            return False
+        own = () if self.level == "read-only" else self.allow
+        return self.level == "full" or all(rules.includes(own, rule) for rule in other.allow)
 
     def decide(self, kind: str, command: str, paths: Sequence[str], workdir: Path) -> bool | None:
         """Allow a request, deny it, or (None) leave it to someone who has the right."""
         if self.level == "full" or (kind == "command" and self.may_run(command)):
             return True
-        places = [_within(workdir, path) for path in paths]
+        inside = all(_within(workdir, path) is not None for path in paths)
         if kind == "read":
-            return all(place is not None for place in places) or None
+            return inside or None
         if self.level == "read-only":
             return False
-        free = bool(places) and all(place is not None and not runs_later(place) for place in places)
-        return (kind == "edit" and self.level == "edit" and free) or None
-
-
-def parts(command: str) -> list[list[str]]:
-    """The words of each simple command in a line, or none if it could hide another.
-
-    Substitutions, subshells, comments and redirections into files all count as hiding.
-    """
-    import shlex
-
-    if re.search(_OPAQUE, command):
-        return []
-    lexer = shlex.shlex(
-        re.sub(_HARMLESS_REDIRECT, "", command), posix=True, punctuation_chars=_SEPARATORS + "<>()"
-    )
-    lexer.whitespace, lexer.commenters, lexer.whitespace_split = " \t", "", True
-    commands: list[list[str]] = [[]]
-    try:
-        for word in lexer:
-            if not word or word.strip(lexer.punctuation_chars):
-                commands[-1].append(word)
-            elif word.strip(_SEPARATORS):
-                return []
-            else:
-                commands.append([])
-    except ValueError:
-        return []
-    return [words for words in commands if words]
-
-
-def rules_from(request: Json) -> list[list[str]]:
-    """The rules that allowing a request for good would save. Only plain commands make any."""
-    return parts(request["command"]) if request["kind"] == "command" else []
+        if kind != "edit" or self.level != "edit" or not (paths and inside):
+            return None
+        return not any(is_run_later(workdir, path) for path in paths) or None
 
 
 def runs_later(place: Sequence[str]) -> bool:
-    """Whether a file on this path, such as a hook, may be run as a command."""
+    """Whether the names on a path say that its file, such as a hook, may be run as a command."""
     return not _RUN_LATER.isdisjoint(map(str.casefold, place))
+
+
+def is_run_later(workdir: Path, path: str) -> bool:
+    """As `runs_later`, for a file in a workdir, which a link or an environment may disguise."""
+    place = _within(workdir, path)
+    if place is None:
+        return False
+    spelled = os.path.relpath(workdir / os.path.expanduser(path), workdir).split(os.sep)
+    if runs_later(place) or (spelled[0] != ".." and runs_later(spelled)):
+        return True
+    folders = (workdir.joinpath(*place[:depth]) for depth in range(1, len(place)))
+    if any(os.path.lexists(folder / mark) for folder in folders for mark in _ENVIRONMENTS):
+        return True
+    links = (_within(workdir, name) for name in _RUN_LATER if os.path.islink(workdir / name))
+    return any(target and place[: len(target)] == target for target in links)
 
 
 def _within(workdir: Path, path: str) -> tuple[str, ...] | None:

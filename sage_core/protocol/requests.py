@@ -30,12 +30,22 @@ class Asked(TypedDict):
     questions: NotRequired[list[Question]]
     plan: NotRequired[str]
     warning: NotRequired[str]
+    """Why this is more than it seems. With one, only the `full` level allows it unasked."""
     needs_person: NotRequired[bool]
+    """No level, rule or agent can allow it."""
     rule: NotRequired[str | None]
     """What allowing it for good would save, if it can be."""
 
 
-class RequestRecord(Asked):
+class Reply(TypedDict, total=False):
+    reason: str
+    """What was said with the answer."""
+    answers: list[str]
+    """One for each question."""
+    by_person: bool
+
+
+class RequestRecord(Asked, Reply):
     id: str
     agent: str
     task: str
@@ -44,7 +54,3 @@ class RequestRecord(Asked):
     by: NotRequired[str]
     """Who answered: a person or an agent, else the agent's level, "timeout" or "withdrawn"."""
     answered_at: NotRequired[float]
-    reason: NotRequired[str]
-    """What they said with their answer."""
-    answers: NotRequired[list[str]]
-    """One for each question."""

@@ -1,7 +1,6 @@
 """The engine's end of a turn's channel: events, approvals, calls and steers."""
 
 from collections import deque
-from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
@@ -15,8 +14,9 @@ from sage_core.protocol.tasks import (
     Usage,
 )
 from sage_core.runner.recorder import Recorder
+from sage_core.runner.requests import Requests
 from sage_core.runtime import Answer, Request
-from sage_core.store import requests, spend, wakeups
+from sage_core.store import spend
 from sage_core.store.settings import Settings
 from sage_core.store.task import Task
 from sage_core.store.transaction import transaction
@@ -28,9 +28,8 @@ class EngineChannel:
         """Steers that the model has not had."""
         self._task = task
         self._folder = task.folder
-        self._settings = settings
         self._recorder = recorder
-        self._patience = patience
+        self._requests = Requests(task, settings, self.emit, patience)
         self._steers_seen = 0
         self._steered = anyio.Event()
         self._caller = Caller(
@@ -48,31 +47,17 @@ class EngineChannel:
             spend.charge(tx, self._task, usage)
 
     async def ask(self, request: Request) -> bool:
-        folder, workdir = self._folder, self._settings.workdir
-        asked = vars(request) | {"paths": list(request.paths), "cwd": workdir}
-        rights = requests.rights_of(folder, self._settings)
-        verdict = requests.permits(folder.home, rights, Path(workdir), asked)
-        if verdict:
-            return True
-        with wakeups.Listener(folder.home, "state", agents=[folder.name]) as news:
-            with transaction(folder) as tx:
-                opened = requests.open_request(tx, self._task, asked, self._patience)
-                if verdict is False:
-                    requests.answer(tx, opened["id"], "denied", self._settings.permissions)
-            try:
-                with anyio.move_on_after(self._patience):
-                    if verdict is None:
-                        self.emit(event("approval", **opened))
-                    while not requests.read(folder, opened["id"]).get("answer"):
-                        await news.wait()
-            finally:
-                with suppress(OSError), transaction(folder) as tx:
-                    opened = requests.answer(tx, opened["id"], "expired", "timeout") or opened
-                    self.emit(event("approval", **opened))
-        return bool(opened["answer"] == "allowed")
+        return (await self._settle(request, carries_refusal=False)).allowed
 
     async def request(self, request: Request) -> Answer:
-        return Answer("allowed" if await self.ask(request) else "denied")
+        return await self._settle(request, carries_refusal=True)
+
+    async def _settle(self, request: Request, *, carries_refusal: bool) -> Answer:
+        answer = await self._requests.settle(request, carries_refusal=carries_refusal)
+        if answer.reason:  # as a steer, it should be heard with the answer
+            self.hear(self._task.record())
+            await anyio.lowlevel.checkpoint()
+        return answer
 
     async def call(self, verb: str, arguments: Json) -> Json:
         from sage_core.api import dispatch

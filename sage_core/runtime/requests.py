@@ -24,7 +24,10 @@ class Request:
     questions: Sequence[Question] = ()
     plan: str = ""
     warning: str = ""
-    """What whoever answers should know, such as why the vendor's program stopped here."""
+    """What whoever answers should know, such as why the vendor's program stopped here.
+
+    With one, a command or an edit goes unasked only at the `full` level.
+    """
     needs_person: bool = False
     """No level, rule or agent can allow it."""
 
@@ -36,6 +39,8 @@ class Answer:
     """Why it was not allowed, in the words of whoever refused."""
     answers: Sequence[str] = ()
     """If a question was allowed, one for each of its `questions`."""
+    by_person: bool = False
+    """A person gave it, and not a level, a rule or another model."""
 
     @property
     def allowed(self) -> bool:

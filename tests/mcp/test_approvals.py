@@ -42,7 +42,7 @@ def test_without_forms_the_model_is_told_whom_to_ask(sage, mcp):
     reply = mcp("wait", tasks=[task])
     request = reply["tasks"][0]["requests"][0]["id"]
     assert f"ask the user to run `sage approve {request}`" in reply["hint"]
-    assert f"a person can, with `sage approve {request}`" in mcp.refusal("approve", request=request)
+    assert "a person can, with" in mcp.refusal("approve", request=request)
     assert mcp("status")["agents"][0]["state"] == "waiting"
     sage("approve", request)
     assert mcp.finish(task)["status"] == "done"

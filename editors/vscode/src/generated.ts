@@ -2,14 +2,20 @@
 
 /** What each verb takes. */
 export interface Arguments {
-  /** Answer an agent's request for approval. */
+  /** Answer an agent's request: for approval, with a question, or with its plan. */
   approve: {
     /** The request's id. */
     request: string;
     /** Whether to allow it. */
     allow?: boolean;
-    /** Allow this command from now on, in the whole project. */
+    /** Save the request's rule, for the whole project. */
     always?: boolean;
+    /** Why, or what to do instead. The model is told. */
+    reason?: string;
+    /** The answer to a question; one for each. */
+    answer?: string[] | null;
+    /** Save this rule instead: the command's first words. */
+    rule?: string | null;
   };
   /** End a task, with its processes and the tasks that it delegated. */
   cancel: {
@@ -377,7 +383,9 @@ export interface Asked {
   diff?: string;
   questions?: Question[];
   plan?: string;
+  /** Why this is more than it seems. With one, only the `full` level allows it unasked. */
   warning?: string;
+  /** No level, rule or agent can allow it. */
   needs_person?: boolean;
   /** What allowing it for good would save, if it can be. */
   rule?: string | null;
@@ -495,7 +503,15 @@ export interface RaceEntry {
   requests: RequestRecord[];
 }
 
-export interface RequestRecord extends Asked {
+export interface Reply {
+  /** What was said with the answer. */
+  reason?: string;
+  /** One for each question. */
+  answers?: string[];
+  by_person?: boolean;
+}
+
+export interface RequestRecord extends Asked, Reply {
   id: string;
   agent: string;
   task: string;
@@ -504,10 +520,6 @@ export interface RequestRecord extends Asked {
   /** Who answered: a person or an agent, else the agent's level, "timeout" or "withdrawn". */
   by?: string;
   answered_at?: number;
-  /** What they said with their answer. */
-  reason?: string;
-  /** One for each question. */
-  answers?: string[];
 }
 
 /** The vendor's id for the conversation. */

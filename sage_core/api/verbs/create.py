@@ -19,8 +19,9 @@ from sage_core.cluster import checks
 from sage_core.execution import registry, venvs
 from sage_core.git import repo, worktrees
 from sage_core.protocol.names import check_name
-from sage_core.protocol.permissions import LEVELS, Level, Rights, parts, runs_later
+from sage_core.protocol.permissions import LEVELS, Level, Rights, runs_later
 from sage_core.protocol.results import AgentView
+from sage_core.protocol.rules import parts
 from sage_core.store import idempotency, roster, stopping, supervisor
 from sage_core.store.config import Config
 from sage_core.store.home import AgentDir
