@@ -66,7 +66,7 @@ def test_read_makes_one_compact_event(shell):
 
 
 def test_read_keeps_every_character(shell):
-    text = "".join(map(chr, range(0x300))) + "\u2028😀"
+    text = "\u2028😀" + "".join(map(chr, range(0x300)))  # a NUL at the start would mean UTF-16
     assert json.loads(shell("ll-read", text.encode())[0]) == message(text)
 
 
