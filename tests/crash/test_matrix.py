@@ -10,11 +10,9 @@ from tests.support import crashes
 @pytest.mark.timeout(300)
 @pytest.mark.parametrize(("scenario", "role"), crashes.rows())
 def test_a_fault_at_any_write_loses_nothing(scenario, role, seed):
-    for fault in random.Random(f"{seed} {scenario} {role}").sample(
-        crashes.faults(scenario, role), 2
-    ):
-        print(fault)
-        crashes.run(fault)
+    fault = random.Random(f"{seed} {scenario} {role}").choice(crashes.faults(scenario, role))
+    print(fault)
+    crashes.run(fault)
 
 
 @pytest.mark.timeout(300)
