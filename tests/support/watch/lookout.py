@@ -14,7 +14,7 @@ ALLOWED = {
     "flock": ("sage_core.api.verbs.wait.",),
     "process wait": (
         "sage_core.store.launcher._open",  # for a shell that leaves at once
-        "sage_lsp.window.Window.initialize",
+        "sage_lsp.window.Window.rescope",
     ),
 }
 """For each kind of call, the functions under which it is known and borne."""
