@@ -59,3 +59,10 @@ def test_every_command_and_limit_is_in_the_manual(tmp_path):
         assert f"| `{key}` | {default} |" in files.read_text()
     (tmp_path / "config.toml").write_text(blocks(files, "toml")[0])
     assert config.load(tmp_path / "config.toml").limits.running == 4
+
+
+def test_the_quick_tier_lists_tests_that_exist():
+    for line in (ROOT / "tests/quick.txt").read_text().splitlines():
+        path, _, name = line.partition("::")
+        assert (ROOT / path).exists()
+        assert not name or f"def {name}(" in (ROOT / path).read_text()
