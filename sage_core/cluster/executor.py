@@ -2,10 +2,9 @@
 
 import logging
 import math
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import anyio
 from anyio.to_thread import run_sync
@@ -16,7 +15,8 @@ from sage_core.base.json import Json
 from sage_core.cluster import checks
 from sage_core.cluster.rpc import Peer
 from sage_core.cluster.sync.origin import Origin, fingerprint
-from sage_core.execution.local import Assignment, Site
+from sage_core.execution.executor import Assignment, Location
+from sage_core.execution.registry import Runtime
 from sage_core.git.repo import listed
 from sage_core.protocol import events
 from sage_core.protocol.events import Event
@@ -34,36 +34,35 @@ _REST = 1.0
 """Seconds between the exchanges of files that tool calls cause."""
 
 
-class EngineChannel(Channel, Protocol):
-    unread: deque[str]
-    """Steers that the model has not had."""
+class ClusterExecutor:
+    """Each turn has a session of its own, on whichever worker has a slot for it."""
 
+    async def run_turn(
+        self, runtime: Runtime, assignment: Assignment, location: Location, channel: Channel
+    ) -> None:
+        name, settings, cluster = assignment.agent, assignment.settings, location.config.cluster
+        folder = AgentDir(location.home, name)
+        address = checks.address(str(settings.cluster), cluster)
+        origin = await run_sync(Origin, folder, location.workdir)
+        from sage_core.cluster import slot
 
-async def perform(assignment: Assignment, site: Site, channel: EngineChannel) -> None:
-    name, settings = assignment.agent, assignment.settings
-    folder = AgentDir(site.home, name)
-    address = checks.address(str(settings.cluster), site.config.cluster)
-    origin = await run_sync(Origin, folder, site.workdir)
-    from sage_core.cluster import slot
-
-    last = files.read_text(folder / "run/worker") or None
-    agent = f"{name}-{fingerprint(folder.path, settings.created, site.workdir)}"
-    wanted = slot.SlotRequest(agent, settings.runtime, last, must_return=bool(assignment.resume))
-    async with slot.reserve(address, site.home, site.config.cluster, wanted) as taken:
-        logger.info(f"the turn runs on {taken.home}")
-        if assignment.resume and taken.home != last:
-            raise ResumeLost(f"the worker that holds the conversation, {last}, is away")
-        files.write(folder / "run/worker", taken.home)
-        await _RemoteTurn(taken, origin, channel).perform(assignment)
+        last = files.read_text(folder / "run/worker") or None
+        agent = f"{name}-{fingerprint(folder.path, settings.created, location.workdir)}"
+        wanted = slot.SlotRequest(agent, runtime.name, last, must_return=bool(assignment.resume))
+        async with slot.reserve(address, location.home, cluster, wanted) as reserved:
+            logger.info(f"the turn runs on {reserved.home}")
+            if assignment.resume and reserved.home != last:
+                raise ResumeLost(f"the worker that holds the conversation, {last}, is away")
+            files.write(folder / "run/worker", reserved.home)
+            await _RemoteTurn(reserved, origin, channel).perform(assignment)
 
 
 class _RemoteTurn:
-    def __init__(self, slot: "Slot", origin: Origin, channel: EngineChannel) -> None:
+    def __init__(self, slot: "Slot", origin: Origin, channel: Channel) -> None:
         self._slot = slot
         self._origin = origin
         self._channel = channel
         self._peer = Peer(slot.send, f"the connection to the worker {slot.home} was lost")
-        self._unheard: list[str] = []
         self._exchanging = anyio.Lock()
         self._tool_used = anyio.Event()
 
@@ -76,7 +75,6 @@ class _RemoteTurn:
                 await self._work(assignment)
             finally:
                 line.cancel()
-                self._channel.unread.extend(self._unheard)
 
     async def _converse(self, line: anyio.CancelScope) -> None:
         functions: dict[str, Callable[..., Any]] = {
@@ -84,8 +82,8 @@ class _RemoteTurn:
             "ask": lambda request: self._channel.ask(Request(**request)),
             "request": self._request,
             "call": self._call,
-            "next_steer": self._next_steer,
-            "heard": self._unheard.remove,
+            "next_steer": self._channel.next_steer,
+            "steer_heard": self._channel.steer_heard,
         }
         with line:
             async with anyio.create_task_group() as group:
@@ -154,8 +152,3 @@ class _RemoteTurn:
         with suppress(SageError):  # the call has taken effect, so it must not seem to have failed
             await self._exchange()
         return answer
-
-    async def _next_steer(self) -> str:
-        """One that the turn ends without hearing goes back among the unread."""
-        self._unheard.append(text := await self._channel.next_steer())
-        return text

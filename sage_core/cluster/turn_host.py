@@ -17,11 +17,13 @@ from sage_core.base import locks
 from sage_core.base.json import Json
 from sage_core.cluster.rpc import Peer
 from sage_core.cluster.sync import mirror
-from sage_core.execution import local, registry, relay
+from sage_core.execution import registry, setup
+from sage_core.execution.executor import Assignment, Location
+from sage_core.execution.local import LocalExecutor
 from sage_core.process import reaper, scratch
 from sage_core.protocol.events import Event
 from sage_core.runtime import Answer, Request
-from sage_core.store.home import Home
+from sage_core.store.home import AgentDir, Home
 from sage_core.store.settings import Settings
 
 
@@ -84,33 +86,33 @@ class Host:
         return dict(await self._peer.call("call", verb, arguments))
 
     async def next_steer(self) -> str:
-        text = str(await self._peer.call("next_steer"))
-        self._peer.tell("heard", text)
-        return text
+        return str(await self._peer.call("next_steer"))
+
+    def steer_heard(self, text: str) -> None:
+        self._peer.tell("steer_heard", text)
 
     async def _open(self, origin: Json, root: str) -> object:
         self._mirror, self._root_at_origin = mirror.Mirror(self._home, self._folder, origin), root
         return await self._git(mirror.Mirror.open)
 
     async def _perform(self, given: Json) -> None:
-        assignment = local.Assignment(**given)._replace(settings=Settings(*given["settings"]))
+        assignment = Assignment(**given)._replace(settings=Settings(*given["settings"]))
         config = self._home.config()
         # The turn's `sage` gets an empty store, for other users' agents may have the same name.
         home = Home.open(self._folder / "home")
-        (own := home.agents / assignment.agent).mkdir(exist_ok=True)
-        site = local.Site(home, config, self._mirror.workdir, own / "state", self._mark)
-        async with self._running:
+        own = AgentDir(home, assignment.agent)
+        (own / "run").mkdir(parents=True, exist_ok=True)
+        location = Location(home, config, self._mirror.workdir, own / "state", self._mark)
+        async with self._running, anyio.create_task_group() as tasks:
+            executor = LocalExecutor(own, self._keeper, tasks, reaping=self._using_git)
             try:
                 runtime = registry.load(assignment.settings.runtime, self._home, config)
                 if assignment.settings.worktree and not (self._folder / "set-up").exists():
-                    await local.set_up(home, config, site.workdir)
+                    await setup.set_up_worktree(home, config, location.workdir)
                     (self._folder / "set-up").touch()
-                async with relay.serve(home.relay(assignment.agent), self.call, self._mark):
-                    await local.perform(runtime, assignment, site, self)
+                await executor.run_turn(runtime, assignment, location, self)
             finally:
-                with anyio.CancelScope(shield=True):
-                    async with self._using_git:  # or that git would be ended too
-                        await anyio.to_thread.run_sync(reaper.end, self._mark, self._keeper)
+                await executor.close(self._mark)
 
     async def _settle(self) -> None:
         """Wait until the turn and all its processes have ended."""

@@ -1,123 +1,202 @@
-"""Running one turn where turns run: in the runner, or on another machine."""
+"""The executor for turns on this machine: in the runner, or in a cluster's worker."""
 
+import os
 import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from sage_core.base.errors import SageError
+import anyio
+from anyio.abc import TaskGroup
+
 from sage_core.base.json import Json
-from sage_core.execution import environment, registry
+from sage_core.execution import setup
+from sage_core.execution.executor import Assignment, Location
+from sage_core.execution.registry import Runtime
+from sage_core.execution.session_task import SessionTask
 from sage_core.process import reaper, scratch
-from sage_core.process.spawner import Spawner
-from sage_core.runtime import Agent, Channel, Conversation, McpServer, Turn
-from sage_core.store.config import Config
-from sage_core.store.home import Home
-from sage_core.store.settings import Settings
+from sage_core.protocol.content import media_type
+from sage_core.runtime import Agent, Channel, Conversation, Image, McpServer, Session, Turn
+from sage_core.runtime.agent import filtered
+from sage_core.store import sessions
+from sage_core.store.home import AgentDir
 
 
-class Assignment(NamedTuple):
-    """All that a turn needs, as plain data."""
+class _OneTurn(NamedTuple):
+    """The session of a runtime that has only `inject`."""
 
-    agent: str
-    settings: Settings
-    prompt: str
-    resume: str | None
-    instructions: str
-    context: list[Json]
-    message: Json
-    scripts: dict[str, str]
+    inject: Callable[[Turn], Awaitable[None]]
+
+    async def turn(self, turn: Turn) -> None:
+        await self.inject(turn)
 
 
-class Site(NamedTuple):
-    """Where a turn runs."""
+class LocalExecutor:
+    """Runs one agent's turns, and leaves its session open after each that ends well.
 
-    home: Home
-    config: Config
-    workdir: Path
-    state: Path
-    mark: str
-    """What the turn's processes carry, so that `tree.end` can find them."""
+    The next turn goes on in that session, so whoever wants another must `close` it first.
+    """
 
+    _agent: Agent
+    _channel: Channel
 
-async def set_up(home: Home, config: Config, workdir: Path) -> None:
-    """Run `worktree_setup` in a new worktree, or in a worker's new copy of one."""
-    if config.worktree_setup:
-        env = await environment.for_turn(home, config._replace(activate=None), "", workdir)
-        try:
-            await Spawner(workdir, env).capture(["bash", "-c", config.worktree_setup])
-        except SageError as error:
-            raise SageError(f"worktree_setup in config.toml failed: {error}") from error
+    def __init__(
+        self, folder: AgentDir, keeper: int, tasks: TaskGroup, reaping: anyio.Lock | None = None
+    ) -> None:
+        """Whoever holds `reaping` can run a process of its own, and `close` will not end it."""
+        self._reaping = reaping or anyio.Lock()
+        self._folder = folder
+        self._keeper = keeper
+        self._tasks = tasks
+        self._session: SessionTask | None = None
+        self._record: sessions.OpenSession | None = None
+        self._reported: Sequence[str] = ()
 
+    @property
+    def has_session(self) -> bool:
+        return self._session is not None
 
-async def prepare(runtime: registry.Runtime, name: str, settings: Settings, site: Site) -> Agent:
-    """Check that a runtime can run this agent here."""
-    runtime.check_level(settings.permissions)
-    env = await environment.for_turn(site.home, site.config, name, site.workdir)
-    site.state.mkdir(exist_ok=True)
-    agent = Agent(
-        name=name,
-        model=settings.model,
-        workdir=site.workdir,
-        permissions=settings.permissions,
-        args=settings.args,
-        options=runtime.options | settings.options,
-        filter=settings.filter,
-        state=site.state,
-        env=env | {reaper.MARK: site.mark},
-        effort=settings.effort,
-    )
-    await runtime.start(agent)
-    return agent
+    @property
+    def is_warm(self) -> bool:
+        """Whether it has a session that can take a turn."""
+        return self._session is not None and not self._session.has_ended
 
+    async def run_turn(
+        self, runtime: Runtime, assignment: Assignment, location: Location, channel: Channel
+    ) -> None:
+        self._channel = channel
+        with scratch.folder(location.mark) as private:
+            try:
+                session = self._session or await self._open(runtime, assignment, location)
+                turn = await self._turn(runtime, assignment, location, Path(private))
+                await session.run(lambda opened: opened.turn(turn))
+            except BaseException:
+                await self.close(location.mark, at_once=True)
+                raise
+            if not runtime.open_session:
+                await self.close(location.mark)
 
-async def perform(
-    runtime: registry.Runtime, assignment: Assignment, site: Site, channel: Channel
-) -> None:
-    agent = await prepare(runtime, assignment.agent, assignment.settings, site)
-    identity = {key: agent.env[key] for key in ("SAGE_HOME", "SAGE_AGENT_NAME", reaper.MARK)}
-    with scratch.folder(site.mark) as private:
+    async def close(self, task_mark: str | None = None, *, at_once: bool = False) -> None:
+        """End the session, if there is one, and all the agent's processes."""
+        with anyio.CancelScope(shield=True):
+            if self._session:
+                await self._session.close(at_once=at_once)
+            if not reaper.is_empty(self._keeper):
+                session_mark = self._record.mark if self._record else None
+                marks = [mark for mark in (task_mark, session_mark) if mark]
+                async with self._reaping:
+                    await anyio.to_thread.run_sync(reaper.end, marks, self._keeper)
+        if self._record:
+            self._record.remove()
+        self._session, self._record, self._reported = None, None, ()
+
+    async def end_task_processes(self, mark: str) -> None:
+        """End what a task started beside its turns, such as `verify`, and spare the session."""
+        if self.is_warm:
+            with anyio.CancelScope(shield=True):
+                await anyio.to_thread.run_sync(reaper.end, [mark])
+        else:
+            await self.close(mark)
+
+    def show_background(self) -> None:
+        """Record what the runtime says is running, and what has left its process tree."""
+        if self._record:
+            self._record.set_background([*self._reported, *reaper.orphans(self._keeper)])
+
+    async def _open(
+        self, runtime: Runtime, assignment: Assignment, location: Location
+    ) -> SessionTask:
+        if runtime.open_session:  # its processes outlive the task, so they need their own mark
+            self._record = sessions.OpenSession(self._folder, os.urandom(12).hex())
+            location = location._replace(mark=self._record.mark)
+        name, settings = assignment.agent, assignment.settings
+        self._agent = await setup.start_agent(runtime, name, settings, location)
+        self._session = SessionTask()
+        self._tasks.start_soon(self._session.hold, self._opened(runtime, assignment, location))
+        return self._session
+
+    @asynccontextmanager
+    async def _opened(
+        self, runtime: Runtime, assignment: Assignment, location: Location
+    ) -> AsyncIterator[Session]:
+        async with AsyncExitStack() as held:
+            if runtime.capabilities.kind == "vendor" or assignment.settings.cluster:
+                from sage_core.execution import relay
+
+                link = location.home.relay(assignment.agent)
+                await held.enter_async_context(relay.serve(link, self._call, location.mark))
+            if runtime.open_session:
+                private = Path(held.enter_context(scratch.folder(location.mark)))
+                conversation = await self._conversation(runtime, assignment, location, private)
+                yield await held.enter_async_context(runtime.open_session(conversation))
+            elif runtime.inject:
+                yield _OneTurn(runtime.inject)
+
+    async def _conversation(
+        self, runtime: Runtime, assignment: Assignment, location: Location, private: Path
+    ) -> Conversation:
+        instructions = assignment.instructions if runtime.capabilities.instructions else ""
+        return Conversation(
+            agent=self._agent,
+            resume=assignment.resume,
+            instructions=instructions and await filtered(self._agent, instructions),
+            budget_usd=assignment.budget_usd,
+            mcp=self._mcp_server(),
+            scratch=private,
+            line_limit=location.config.limits.event_bytes,
+            report_background=self._report_background,
+            report_commands=partial(sessions.set_commands, self._folder),
+        )
+
+    async def _turn(
+        self, runtime: Runtime, assignment: Assignment, location: Location, private: Path
+    ) -> Turn:
+        for name, data in assignment.images.items():
+            (private / name).write_bytes(data)
         turn = Turn(
-            agent=agent,
+            agent=self._agent,
             prompt=assignment.prompt,
             resume=assignment.resume,
             instructions=assignment.instructions,
             context=assignment.context,
             message=assignment.message,
             scripts=assignment.scripts,
-            mcp=McpServer(sys.executable, ["-P", "-m", "sage_mcp"], identity),
-            scratch=Path(private),
-            line_limit=site.config.limits.event_bytes,
-            channel=channel,
+            mcp=self._mcp_server(),
+            scratch=private,
+            line_limit=location.config.limits.event_bytes,
+            channel=self._channel,
+            images=[Image(private / name, str(media_type(name))) for name in assignment.images],
+            plan=assignment.plan,
         )
-        apart = runtime.capabilities.instructions
-        instructions = await turn.filtered(turn.instructions) if apart and turn.instructions else ""
-        if runtime.capabilities.kind == "vendor":
-            turn = await _briefed(replace(turn, instructions="") if apart else turn)
-        if runtime.open_session:
-            conversation = Conversation(
-                agent=agent,
-                resume=turn.resume,
-                instructions=instructions,
-                budget_usd=None,
-                mcp=turn.mcp,
-                scratch=turn.scratch,
-                line_limit=turn.line_limit,
-                report_background=lambda _: None,
-                report_commands=lambda _: None,
-            )
-            async with runtime.open_session(conversation) as session:
-                await session.turn(turn)
-        elif runtime.inject:
-            await runtime.inject(turn)
+        if runtime.capabilities.kind != "vendor":
+            return turn
+        apart = runtime.capabilities.instructions and runtime.open_session is not None
+        prompt = await turn.filtered(_whole_prompt(assignment, instructions_apart=apart))
+        return replace(turn, prompt=prompt, instructions="", context=[], _filter_steers=True)
+
+    def _mcp_server(self) -> McpServer:
+        identity = ("SAGE_HOME", "SAGE_AGENT_NAME", reaper.MARK)
+        env = {name: self._agent.env[name] for name in identity}
+        return McpServer(sys.executable, ["-P", "-m", "sage_mcp"], env)
+
+    async def _call(self, verb: str, arguments: Json) -> Json:
+        return await self._channel.call(verb, arguments)
+
+    def _report_background(self, running: Sequence[str]) -> None:
+        self._reported = list(running)
+        self.show_background()
 
 
-async def _briefed(turn: Turn) -> Turn:
-    """A vendor's CLI takes one prompt, so all that it must be told goes into that."""
-    sections = [turn.instructions] if turn.instructions else []
-    if turn.context:
+def _whole_prompt(assignment: Assignment, *, instructions_apart: bool) -> str:
+    """A vendor's CLI takes one prompt, so all else that it must be told goes into that."""
+    told = [] if instructions_apart else [assignment.instructions]
+    if assignment.context:
         from sage_core.history.messages import transcript
 
-        sections.append(transcript(turn.context))
-    prompt = await turn.filtered("\n\n---\n\n".join([*sections, turn.prompt]))
-    return replace(turn, prompt=prompt, instructions="", context=[], _filter_steers=True)
+        told.append(transcript(assignment.context))
+    is_command = instructions_apart and assignment.prompt.startswith("/")
+    sections = [assignment.prompt, *told] if is_command else [*told, assignment.prompt]
+    return "\n\n---\n\n".join(filter(None, sections))

@@ -41,24 +41,26 @@ class Runtime(NamedTuple):
     source: str = ""
     """A drop-in's text, since a session that is open must not outlast an edit to it."""
 
-    @property
-    def kind(self) -> str:
-        return self.capabilities.kind
-
-    @property
-    def live_steer(self) -> bool:
-        return self.capabilities.live_steer
-
-    @property
-    def context_tokens(self) -> int:
-        return self.capabilities.context_tokens
-
     def check_level(self, level: str) -> None:
         if level not in (levels := self.capabilities.levels):
             raise SageError(
                 f"the {self.name} runtime cannot hold an agent to {level!r}",
                 code="invalid_argument",
                 hint=f"set its permissions to {' or '.join(levels)}, or use another runtime",
+            )
+
+    def check_task(self, *, plan: bool, images: bool) -> None:
+        if plan and not self.capabilities.plan:
+            raise SageError(
+                f"the {self.name} runtime has no plan mode",
+                code="invalid_argument",
+                hint="ask a read-only agent for a plan, or use another runtime",
+            )
+        if images and not self.capabilities.images:
+            raise SageError(
+                f"the {self.name} runtime cannot show images to its model",
+                code="invalid_argument",
+                hint="describe it in words, or use another runtime",
             )
 
 

@@ -1,15 +1,15 @@
 """Ending a task's whole process tree, and nothing else.
 
-A process is provably a task's if its environment has the task's random mark, if it descends
-from one that has, or if it descends from the runner's keeper. The keeper adopts orphans (on
-Linux), which catches those that both left their group and cleared their environment. Another
-agent's runner, and all below it, is never part of the tree.
+A process is provably a task's if its environment has the random mark of the task or of its
+session, if it descends from one that has, or if it descends from the runner's keeper. The keeper
+adopts orphans (on Linux), which catches those that both left their group and cleared their
+environment. Another agent's runner, and all below it, is never part of the tree.
 """
 
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -38,7 +38,7 @@ def keep(forked: Callable[[], object] = lambda: None) -> bool:
     forked()
     while os.wait()[0] != child:
         pass
-    end(None, os.getpid())
+    end([], os.getpid())
     return True
 
 
@@ -53,21 +53,33 @@ def restore_signals() -> None:
 def is_empty(keeper: int) -> bool:
     """A quick proof that neither this process nor its keeper has a child worth a search."""
     try:
-        children = []
-        for pid in {keeper, os.getpid()}:
-            for thread in os.listdir(f"/proc/{pid}/task"):
-                with open(f"/proc/{pid}/task/{thread}/children") as listing:
-                    children += listing.read().split()
-        for child in set(children) - {str(os.getpid())}:
-            with open(f"/proc/{child}/cmdline") as command:
-                if not _is_runner(command.read().split("\0")):
-                    return False
-    except (OSError, ValueError):
+        childless = not (_children(keeper) or _children(os.getpid()))
+    except OSError:
         return False
-    return keeper in (os.getpid(), os.getppid())
+    return childless and keeper in (os.getpid(), os.getppid())
 
 
-def end(mark: str | None, keeper: int | None = None) -> None:
+def orphans(keeper: int) -> list[str]:
+    """The command lines of the processes that the keeper has adopted, where it can."""
+    with suppress(OSError):
+        return [" ".join(command).strip() for command in _children(keeper) if any(command)]
+    return []
+
+
+def _children(parent: int) -> list[list[str]]:
+    """The commands of a process's children, but for runners and this process."""
+    pids: list[int] = []
+    for thread in os.listdir(f"/proc/{parent}/task"):
+        with open(f"/proc/{parent}/task/{thread}/children") as listing:
+            pids += map(int, listing.read().split())
+    commands = []
+    for pid in sorted(set(pids) - {os.getpid()}):
+        with open(f"/proc/{pid}/cmdline", errors="replace") as command:
+            commands.append(command.read().split("\0"))
+    return [command for command in commands if not _is_runner(command)]
+
+
+def end(marks: Sequence[str], keeper: int | None = None) -> None:
     """SIGTERM, then SIGKILL, until the tree is gone."""
     if keeper and is_empty(keeper):
         return
@@ -75,7 +87,7 @@ def end(mark: str | None, keeper: int | None = None) -> None:
 
     began = time.monotonic()
     warned: set[psutil.Process] = set()
-    while members := _members(mark, keeper, warned):
+    while members := _members(marks, keeper, warned):
         waited = time.monotonic() - began
         if waited > _UNKILLABLE:
             return
@@ -105,7 +117,7 @@ def _is_runner(command: list[str]) -> bool:
 
 
 def _members(
-    mark: str | None, keeper: int | None, known: "set[psutil.Process]"
+    marks: Sequence[str], keeper: int | None, known: "set[psutil.Process]"
 ) -> "set[psutil.Process]":
     import psutil
 
@@ -119,7 +131,7 @@ def _members(
             if (
                 parent in roots
                 or process in known
-                or (mark and process.environ().get(MARK) == mark)
+                or (marks and process.environ().get(MARK) in marks)
             ):
                 found.append(process)
     members = set()

@@ -46,6 +46,10 @@ class Message(_Sent, total=False):
     retries: int
     verify_asks: bool
     """Its sender may not run `verify`, so that needs an approval."""
+    plan: bool
+    """The agent only reads until its plan is allowed."""
+    images: list[str]
+    """The names of files in the agent's `images/`."""
 
 
 class Steer(TypedDict):

@@ -22,6 +22,8 @@ from sage_core.runner.loop import serve
 from sage_core.store import supervisor
 from sage_core.store.home import AgentDir, Home
 from sage_core.store.launcher import NAME_BYTES
+from sage_core.store.sessions import SESSION
+from sage_core.store.task import CURRENT
 
 
 def main(home: Home, line: socket.socket) -> None:
@@ -67,7 +69,7 @@ def _keep(folder: AgentDir, lock: int) -> None:
     os.close(keeping)
     if not is_keeper:
         serve(folder, lock, keeper)
-    elif folder.has("run/current"):
+    elif folder.has(CURRENT) or folder.has(SESSION):
         supervisor.reconcile(folder)
 
 

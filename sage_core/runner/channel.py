@@ -31,6 +31,9 @@ class EngineChannel:
         self._recorder = recorder
         self._requests = Requests(task, settings, self.emit, patience)
         self._steers_seen = 0
+        self._steer_is_held_up = False
+        """A model reads a steer only after a tool's result, so a `wait` must not keep it."""
+        self._waits: set[anyio.CancelScope] = set()
         self._steered = anyio.Event()
         self._caller = Caller(
             task.folder.home, Path(settings.workdir), agent=task.folder.name, door="agent"
@@ -38,6 +41,8 @@ class EngineChannel:
 
     def emit(self, event: Event) -> None:
         self._recorder.add(event)
+        if event["type"] == "tool_result" and not self.unread:
+            self._steer_is_held_up = False
         if event["type"] == "usage":
             self.charge(cast(Usage, event["payload"]))
             spend.enforce(self._folder)
@@ -62,20 +67,41 @@ class EngineChannel:
     async def call(self, verb: str, arguments: Json) -> Json:
         from sage_core.api import dispatch
 
+        if verb == "wait":
+            with anyio.CancelScope() as waiting:
+                self._waits.add(waiting)
+                try:
+                    if not self._steer_is_held_up:
+                        return await dispatch.call_async(self._caller, verb, arguments)
+                finally:
+                    self._waits.remove(waiting)
+            self._steer_is_held_up = False
+            arguments = arguments | {"timeout": 0}
         return await dispatch.call_async(self._caller, verb, arguments)
 
     async def next_steer(self) -> str:
         while not self.unread:
             await self._steered.wait()
             self._steered = anyio.Event()
-        await anyio.lowlevel.checkpoint_if_cancelled()  # a steer taken now would never be sent
-        text = self.unread.popleft()
-        self.emit(event("steer", "user", text=text))
-        return text
+        return self.unread[0]
+
+    def steer_heard(self, text: str) -> None:
+        if text in self.unread:
+            self.unread.remove(text)
+            self.emit(event("steer", "user", text=text))
+
+    def steers_are_in_prompt(self) -> None:
+        self.hear(self._task.record())
+        self.unread.clear()
+        self._steer_is_held_up = False
 
     def hear(self, record: TaskRecord) -> None:
         """Take up the steers that have been added to the task's record."""
         steers = record.get("steers", [])
-        self.unread.extend(each["text"] for each in steers[self._steers_seen :])
+        if fresh := steers[self._steers_seen :]:
+            self.unread.extend(each["text"] for each in fresh)
+            self._steer_is_held_up = True
+            for waiting in self._waits:
+                waiting.cancel()
         self._steers_seen = len(steers)
         self._steered.set()

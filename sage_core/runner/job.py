@@ -8,22 +8,17 @@ from typing import NamedTuple
 
 import anyio
 
+from sage_core.api.sending import RETRIES
 from sage_core.base.errors import Call, Interrupted, SageError, cause
 from sage_core.base.json import Json
-from sage_core.execution import environment, registry, verify
-from sage_core.process import reaper
+from sage_core.execution import registry, verify
 from sage_core.protocol import events
-from sage_core.protocol.tasks import (
-    Ending,
-    Message,
-    text_of,
-)
+from sage_core.protocol.tasks import Ending, Message, text_of
 from sage_core.runner import prompts
 from sage_core.runner.policy import Facts, next_step
 from sage_core.runner.turns import Turns
 from sage_core.runtime import Request
 from sage_core.store import lifecycle, stopping, wakeups
-from sage_core.store.config import Config
 from sage_core.store.home import AgentDir
 from sage_core.store.settings import Settings
 from sage_core.store.task import Task
@@ -50,27 +45,26 @@ class Lease(NamedTuple):
 class Job:
     def __init__(
         self,
-        post: Lease,
+        lease: Lease,
         task: Task,
-        mark: str,
-        config: Config,
+        turns: Turns,
         settings: Settings,
         runtime: registry.Runtime,
         message: Message,
         earlier: list[Json],
     ) -> None:
-        self._post = post
+        self._lease = lease
         self._task = task
         self._folder = task.folder
-        self._config = config
         self._settings = settings
         self._runtime = runtime
         self._message = message
-        self._turns = Turns(task, message, config, settings, mark, post.keeper)
+        self._turns = turns
         self._channel, self._recorder = self._turns.channel, self._turns.recorder
         self._prompt = prompts.first(task.folder.home, text_of(message), earlier)
         self._deadline = anyio.current_time() + (message.get("timeout") or math.inf)
-        self._repairs_left: int = message.get("retries") or 0
+        self._checks = list(dict.fromkeys(filter(None, (message.get("verify"), settings.verify))))
+        self._repairs_left: int = (message.get("retries") or 0) if "verify" in message else RETRIES
         self._verify_asks = bool(message.get("verify_asks"))
 
     async def run(self) -> None:
@@ -79,8 +73,8 @@ class Job:
         self._announce(Ending("running"))
         while True:
             end = await self._supervised()
-            await self._turns.end_processes()
-            if not self._post.is_ours():
+            await self._turns.finish(completed=end.status == "done" or end.code == "verify_failed")
+            if not self._lease.is_ours():
                 return
             if task.record().get("halt") or anyio.current_time() >= self._deadline:
                 await anyio.to_thread.run_sync(stopping.cancel_delegated, task)
@@ -121,18 +115,18 @@ class Job:
         return outcome
 
     async def _heed_orders(self, scope: anyio.CancelScope) -> None:
-        while self._post.is_ours() and not (record := self._task.record()).get("halt"):
+        while self._lease.is_ours() and not (record := self._task.record()).get("halt"):
             if (self._folder / lifecycle.RESTART).exists():
                 await anyio.to_thread.run_sync(stopping.retire_descendants, self._folder)
                 break
             self._channel.hear(record)
-            await self._post.orders.wait()
+            await self._lease.orders.wait()
         scope.cancel()
 
     async def _work(self) -> None:
         """Take turns until `next_step` says that the task has ended."""
         facts = await self._turn(self._prompt)
-        report = ""
+        command = report = ""
         while (step := next_step(facts)) != "finish":
             match step:
                 case "afresh":
@@ -145,15 +139,18 @@ class Job:
                     facts = await self._turn(prompts.STEERED)
                 case "collect":
                     tasks = (await self._channel.call("wait", {}))["tasks"]
-                    facts = await self._turn(prompts.collected(self._folder.home, tasks))
+                    prompt = prompts.collected(self._folder.home, tasks, steered=self._is_steered())
+                    facts = await self._turn(prompt)
                 case "verify":
-                    passed, report = await self._verify()
+                    for command in self._checks:
+                        passed, report = await self._verify(command)
+                        if not passed:
+                            break
                     facts = facts._replace(verified=passed, steered=self._is_steered())
                 case "repair":
                     self._repairs_left -= 1
-                    facts = await self._turn(prompts.repair(self._message["verify"], report))
+                    facts = await self._turn(prompts.repair(command, report))
                 case "fail":
-                    command = self._message.get("verify")
                     raise facts.failure or SageError(
                         f"`{command}` failed: {report[-2000:].strip()}", code="verify_failed"
                     )
@@ -161,7 +158,7 @@ class Job:
     async def _turn(self, prompt: str, *, afresh: bool = False) -> Facts:
         self._prompt, failure = prompt, None
         try:
-            await self._turns.take(self._runtime, self._settings, prompt, afresh=afresh)
+            await self._turns.run(self._runtime, self._settings, prompt, afresh=afresh)
         except Exception as error:
             failure = cause(error)
         self._channel.hear(self._task.record())
@@ -170,37 +167,40 @@ class Job:
             resumed=self._turns.resumed,
             can_fall_back=bool(self._settings.fallback),
             steered=self._is_steered(),
-            uncollected=self._runtime.kind != "script" and bool(self._task.delegated()),
-            verified=None if self._message.get("verify") else True,
+            uncollected=self._runtime.capabilities.kind != "script"
+            and bool(self._task.delegated()),
+            verified=None if self._checks and not self._turns.is_planning() else True,
             repairs_left=self._repairs_left,
         )
 
     def _is_steered(self) -> bool:
         """A script gets no second turn for a steer: it would do all its work twice."""
-        return self._runtime.kind != "script" and bool(self._channel.unread)
+        return self._runtime.capabilities.kind != "script" and bool(self._channel.unread)
 
     def _fall_back(self, why: str) -> None:
         folder, name = self._folder, str(self._settings.fallback)
         self._recorder.add(events.error(f"{why}; going on with {name}"))
         change = f"{self._runtime.name} → {name}"
-        self._runtime = registry.load(name, folder.home, self._config)
+        self._runtime = registry.load(name, folder.home, self._turns.location.config)
         self._settings = self._settings._replace(
-            runtime=name, fallback=None, model=None, args=[], options={}
+            runtime=name, fallback=None, model=None, effort=None, args=[], options={}
         )
         with transaction(folder) as tx:
             tx.publish("fallback", task_id=self._task.id, runtime=name, text=change)
-            tx.update(self._task, live=self._runtime.live_steer)
+            tx.update(self._task, live=self._runtime.capabilities.live_steer)
 
-    async def _verify(self) -> tuple[bool, str]:
-        command, site = self._message["verify"], self._turns.site
+    async def _verify(self, command: str) -> tuple[bool, str]:
         if self._verify_asks and not await self._channel.ask(Request("verify", command)):
-            raise SageError(f"`{command}` was not approved, so the work is unverified; retry it")
+            raise SageError(
+                f"`{command}` was not approved, so the work is unverified",
+                code="forbidden",
+                hint=["use ", Call("retry", task=self._task.id)],
+            )
         self._verify_asks = False
-        env = await environment.for_turn(site.home, site.config, self._folder.name, site.workdir)
         try:
-            passed, report = await verify.run(command, site.workdir, env | {reaper.MARK: site.mark})
+            passed, report = await verify.run(command, self._folder.name, self._turns.location)
         finally:
-            await self._turns.end_processes()
+            await self._turns.end_task_processes()
         self._recorder.add(events.event("verify", command=command, passed=passed, text=report))
         with transaction(self._folder) as tx:
             tx.update(self._task, verified=passed)

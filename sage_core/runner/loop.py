@@ -10,11 +10,12 @@ import anyio
 from sage_core.base import files
 from sage_core.base.errors import SageError
 from sage_core.execution import registry
-from sage_core.protocol.tasks import (
-    Ending,
-)
+from sage_core.execution.local import LocalExecutor
+from sage_core.protocol.tasks import Ending
 from sage_core.runner import admission
 from sage_core.runner.job import Job, Lease
+from sage_core.runner.turns import Turns
+from sage_core.runner.warm import WarmSession
 from sage_core.store import drops, inbox, lifecycle, spend, stopping, supervisor, wakeups
 from sage_core.store.config import Config, Limits
 from sage_core.store.home import AgentDir
@@ -43,22 +44,37 @@ def serve(folder: AgentDir, lock: int, keeper: int) -> None:
         os.write(lock, b"%d\n" % os.getpid())
     with wakeups.Listener(folder.home, "runner", agents=[folder.name]) as orders:
         try:
-            anyio.run(Runner(Lease(folder, orders, lock, keeper)).run)
+            anyio.run(_run, Lease(folder, orders, lock, keeper))
         except* (OSError, SageError) as failures:
             logger.info(f"the runner cannot go on: {failures.exceptions[0]}")
 
 
+async def _run(lease: Lease) -> None:
+    async with anyio.create_task_group() as tasks:
+        warm = WarmSession(lease.folder, LocalExecutor(lease.folder, lease.keeper, tasks))
+        tasks.start_soon(warm.watch)
+        try:
+            await Runner(lease, warm).run()
+        finally:
+            with anyio.CancelScope(shield=True):
+                await warm.close_idle("its runner is leaving")
+        tasks.cancel_scope.cancel()
+
+
 class Runner:
-    def __init__(self, post: Lease) -> None:
-        self._post = post
-        self._folder = post.folder
+    def __init__(self, lease: Lease, warm: WarmSession) -> None:
+        self._warm = warm
+        self._lease = lease
+        self._folder = lease.folder
         self._queue = inbox.Queue()
         self._complaint = ""
 
     async def run(self) -> None:
         folder, config = self._folder, self._config()
         idle_until = time.monotonic() + (config.limits if config else Limits()).idle_seconds
-        while self._post.is_ours():
+        while self._lease.is_ours():
+            if self._warm.executor.has_session and (self._is_held() or _version() != _LOADED):
+                await self._warm.close_idle("the agent is stopped, or sage is upgraded")
             if folder.has(lifecycle.RESTART):
                 await anyio.to_thread.run_sync(stopping.finish_restart, folder)
             config = self._config() if inbox.entries(folder) else None
@@ -68,13 +84,13 @@ class Runner:
                 busy = bool(task) or supervisor.has_work(folder)
                 kept_up = folder.has(supervisor.KEPT_UP)
                 idle = held or (not kept_up and time.monotonic() > idle_until)
-                if upgraded or (idle and not busy):
+                if (upgraded or (idle and not busy)) and not self._warm.executor.has_session:
                     return self._leave(tx, successor=upgraded and (busy or kept_up))
             if task and config:
                 await self._attempt(task, config)
                 idle_until = time.monotonic() + config.limits.idle_seconds
             else:
-                await self._post.orders.wait(_SETTLING if busy else wakeups.RESCAN)
+                await self._lease.orders.wait(_SETTLING if busy else wakeups.RESCAN)
         return None
 
     async def _attempt(self, task: Task, config: Config) -> None:
@@ -90,7 +106,7 @@ class Runner:
                 runtime = registry.load(settings.runtime, folder.home, config)
                 message = drops.completed(files.read_json(task.queued_file) | {"id": task.id})
                 earlier = await admission.await_earlier(task, message.get("after") or [], is_next)
-                if runtime.kind != "script":
+                if runtime.capabilities.kind != "script":
                     await admission.await_slot(folder, config.limits.running, slot, is_next)
                 spend.check_budget(folder)
             except admission.Overtaken:
@@ -100,13 +116,16 @@ class Runner:
                     if is_next(tx):
                         lifecycle.withdraw(tx, task, Ending.of(error))
                 return
-            with transaction(folder) as tx:
-                if not is_next(tx):
-                    return
-                mark = lifecycle.claim(
-                    tx, task, live=runtime.live_steer, script=runtime.kind == "script"
-                )
-            await Job(self._post, task, mark, config, settings, runtime, message, earlier).run()
+            async with self._warm.in_use(config.limits):
+                with transaction(folder) as tx:
+                    if not is_next(tx):
+                        return
+                    can = runtime.capabilities
+                    mark = lifecycle.claim(
+                        tx, task, live=can.live_steer, script=can.kind == "script"
+                    )
+                turns = Turns(task, message, config, settings, mark, self._warm)
+                await Job(self._lease, task, turns, settings, runtime, message, earlier).run()
 
     def _is_held(self) -> bool:
         return self._folder.has(supervisor.STOPPED) or self._folder.has(lifecycle.RESTART)
@@ -123,7 +142,7 @@ class Runner:
 
     def _leave(self, tx: Transaction, *, successor: bool) -> None:
         """Give up the lock. Senders hold the agent's lock too, so none is left unanswered."""
-        os.close(self._post.lock)
+        os.close(self._lease.lock)
         if successor:
             supervisor.wake(tx)
         tx.notify("state")

@@ -24,7 +24,7 @@ def first(home: Home, text: str, earlier: list[Json]) -> str:
     return f"{text}\n\n## Results of the tasks before this one\n{_results(home, earlier)}"
 
 
-def collected(home: Home, tasks: list[Json]) -> str:
+def collected(home: Home, tasks: list[Json], *, steered: bool) -> str:
     lines = [
         f"{request['agent']} waits for an answer to {request['id']}: {request['command']}"
         for task in tasks
@@ -33,7 +33,8 @@ def collected(home: Home, tasks: list[Json]) -> str:
     ]
     if finished := [task for task in tasks if task["status"] in FINAL]:
         lines.append(f"Tasks that you delegated have ended.\n{_results(home, finished)}")
-    return "\n".join([*lines, "Use this to finish your own task, then give your final answer."])
+    closing = "Use this to finish your own task, then give your final answer."
+    return "\n".join([*lines, STEERED if steered else closing])
 
 
 def repair(command: str, output: str) -> str:

@@ -7,18 +7,16 @@ import anyio
 from sage_core.base import files
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
-from sage_core.execution import local
+from sage_core.execution.executor import Assignment, Executor, Location
 from sage_core.execution.registry import Runtime
-from sage_core.process import reaper
 from sage_core.protocol import events
-from sage_core.protocol.tasks import (
-    Message,
-)
+from sage_core.protocol.tasks import Message
 from sage_core.runner import prompts
 from sage_core.runner.channel import EngineChannel
 from sage_core.runner.recorder import Recorder
+from sage_core.runner.warm import WarmSession
 from sage_core.runtime import shell
-from sage_core.store import spend, steering
+from sage_core.store import images, requests, spend, steering
 from sage_core.store.config import Config
 from sage_core.store.settings import Settings
 from sage_core.store.task import Task
@@ -33,73 +31,108 @@ class Turns:
         config: Config,
         settings: Settings,
         mark: str,
-        keeper: int,
+        warm: WarmSession,
     ) -> None:
         folder = task.folder
         self.recorder = Recorder(task, settings.runtime)
         self.channel = EngineChannel(task, settings, self.recorder, config.limits.approval_seconds)
-        self.site = local.Site(folder.home, config, Path(settings.workdir), folder / "state", mark)
+        self.location = Location(
+            folder.home, config, Path(settings.workdir), folder / "state", mark
+        )
         self.resumed = False
         self._task = task
         self._folder = folder
         self._message = message
-        self._keeper = keeper
+        self._warm = warm
         self._number = 0
+        self._first_text: str | None = None
+        self._cost_is_unknown = False
 
-    async def take(self, runtime: Runtime, settings: Settings, text: str, *, afresh: bool) -> None:
+    async def run(self, runtime: Runtime, settings: Settings, text: str, *, afresh: bool) -> None:
         folder, task = self._folder, self._task
-        resume = self.recorder.begin_turn(runtime.name, afresh=afresh)
-        self.resumed = resume is not None
+        if not self.recorder.begin_turn(runtime.name, afresh=afresh):
+            await self._warm.close("the conversation starts again from the history")
+        self.resumed = self.recorder.conversation is not None
         self._number += 1
         checkpoint = await self._checkpoint() if settings.project else None
+        instructions = files.read_text(folder / "instructions.md").strip()
+        is_warm = await self._warm.resume(runtime, settings, instructions, self.location.config)
         with transaction(folder) as tx:
             prompt = prompts.steered(text, steering.in_force(task))
-            self.channel.hear(task.record())
-            self.channel.unread.clear()  # they are in the prompt
+            self.channel.steers_are_in_prompt()
             if checkpoint and not task.record().get("checkpoint"):
                 tx.update(task, checkpoint=checkpoint)
         payload = self._message.get("payload", {})
         if prompt != text or self._number > 1 or "after" in self._message:
             payload = payload | {"text": prompt}
-        assignment = local.Assignment(
+        kind = runtime.capabilities.kind
+        remembers = self.resumed or (is_warm and kind == "vendor")
+        assignment = Assignment(
             agent=folder.name,
             settings=settings,
             prompt=prompt,
-            resume=resume,
-            instructions=files.read_text(folder / "instructions.md").strip(),
-            context=[] if resume else self._context(runtime, settings, prompt),
+            resume=self.recorder.conversation,
+            instructions=instructions,
+            context=[] if remembers else self._context(runtime, settings, prompt),
             message={key: self._message.get(key) for key in ("id", "from", "ts")}
             | {"payload": payload},
             scripts=self._scripts(),
+            images=self._images(text),
+            plan=self.is_planning(),
+            budget_usd=None if kind == "script" else spend.dollars_left(folder),
         )
+        runtime.check_task(plan=assignment.plan, images=bool(assignment.images))
         opening = {"number": self._number, "runtime": runtime.name, "checkpoint": checkpoint}
         self.recorder.add(events.event("turn", **opening))
         self.recorder.add(events.message(prompt))
-        if runtime.kind != "script":
+        if kind != "script":
             self.channel.charge(spend.NOTHING)  # so that a model which reports none is "unknown"
-        try:
-            await self._perform(runtime, assignment)
-        finally:
-            await self.end_processes()
+        await self._executor(settings).run_turn(runtime, assignment, self.location, self.channel)
+        if assignment.budget_usd is not None:
+            self._say_if_unpriced(runtime)
 
-    async def end_processes(self) -> None:
-        if not reaper.is_empty(self._keeper):
-            with anyio.CancelScope(shield=True):
-                await anyio.to_thread.run_sync(reaper.end, self.site.mark, self._keeper)
+    def is_planning(self) -> bool:
+        """Whether the task asks for a plan, and none has been allowed yet."""
+        if not self._message.get("plan"):
+            return False
+        ids = self._task.record().get("requests", [])
+        asked = (requests.read(self._folder, each) for each in ids)
+        return not any(
+            each and (each["kind"], each["answer"]) == ("plan", "allowed") for each in asked
+        )
 
-    async def _perform(self, runtime: Runtime, assignment: local.Assignment) -> None:
-        if assignment.settings.cluster:
-            from sage_core.cluster import executor
+    async def end_task_processes(self) -> None:
+        await self._warm.executor.end_task_processes(self.location.mark)
 
-            await executor.perform(assignment, self.site, self.channel)
-        elif runtime.kind == "vendor":
-            from sage_core.execution import relay
-
-            link = self.site.home.relay(assignment.agent)
-            async with relay.serve(link, self.channel.call, self.site.mark):
-                await local.perform(runtime, assignment, self.site, self.channel)
+    async def finish(self, *, completed: bool) -> None:
+        """Only a task that has run its course leaves the session, and its processes, running."""
+        executor = self._warm.executor
+        if completed and executor.is_warm and not self.recorder.edited:
+            executor.show_background()
         else:
-            await local.perform(runtime, assignment, self.site, self.channel)
+            await executor.close(self.location.mark, at_once=True)
+
+    def _executor(self, settings: Settings) -> Executor:
+        if not settings.cluster:
+            return self._warm.executor
+        from sage_core.cluster.executor import ClusterExecutor
+
+        return ClusterExecutor()
+
+    def _images(self, text: str) -> dict[str, bytes]:
+        """They go with the task's own text, which is sent again if the conversation is lost."""
+        self._first_text = self._first_text or text
+        names = self._message.get("images", []) if text == self._first_text else []
+        return {name: images.read(self._folder, name) for name in names}
+
+    def _say_if_unpriced(self, runtime: Runtime) -> None:
+        usage = self._task.record().get("usage") or spend.NOTHING
+        if usage["cost"] is None and not self._cost_is_unknown:
+            self._cost_is_unknown = True
+            notice = (
+                f"{runtime.name} reported no cost, so the dollar budget does not count this task"
+            )
+            self.recorder.add(events.notice(notice))
 
     async def _checkpoint(self) -> str | None:
         from sage_core.git import checkpoints
@@ -107,18 +140,18 @@ class Turns:
         folder = self._folder
         try:
             return await anyio.to_thread.run_sync(
-                checkpoints.take, self.site.workdir, folder.name, folder / "run"
+                checkpoints.take, self.location.workdir, folder.name, folder / "run"
             )
         except SageError as error:
             self.recorder.add(events.error(f"this turn has no checkpoint: {error}"))
             return None
 
     def _context(self, runtime: Runtime, settings: Settings, prompt: str) -> list[Json]:
-        if runtime.kind == "script":
+        if runtime.capabilities.kind == "script":
             return []
         from sage_core.history.context import recall
 
-        budget = settings.options.get("context_tokens", runtime.context_tokens)
+        budget = settings.options.get("context_tokens", runtime.capabilities.context_tokens)
         context = recall(self._folder.history, max_tokens=int(budget))
         repeated = context and context[-1] == {"role": "user", "content": prompt}
         return context[:-1] if repeated else context

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+import anyio
+
 from sage_core.base.json import Json
 from sage_core.process.spawner import Child
 from sage_core.protocol.events import Event
@@ -32,7 +34,10 @@ class Channel(Protocol):
     async def ask(self, request: Request) -> bool: ...
     async def request(self, request: Request) -> Answer: ...
     async def call(self, verb: str, arguments: Json) -> Json: ...
-    async def next_steer(self) -> str: ...
+    async def next_steer(self) -> str:
+        """The oldest steer that is unread. It stays so until it is given to `steer_heard`."""
+
+    def steer_heard(self, text: str) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -83,7 +88,10 @@ class Turn:
         """Steers as they come, without end. Any that are left unread get a turn of their own."""
         while True:
             text = await self.channel.next_steer()
-            yield await self.filtered(text) if self._filter_steers else text
+            sent = await self.filtered(text) if self._filter_steers else text
+            await anyio.lowlevel.checkpoint_if_cancelled()  # it would never reach the model
+            self.channel.steer_heard(text)
+            yield sent
 
     def spawn(
         self, argv: Sequence[str], env: Mapping[str, str] | None = None

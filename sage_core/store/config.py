@@ -19,6 +19,8 @@ class Limits(NamedTuple):
     running: int = 16
     idle_seconds: float = 60
     approval_seconds: float = 900
+    warm: int = 8
+    warm_seconds: float = 600
 
 
 class Cluster(NamedTuple):
@@ -45,6 +47,7 @@ _ACP = {"command": list[str], "env": dict, "asks": bool}
 _PRESET = {
     "runtime": str,
     "model": str,
+    "effort": str,
     "permissions": Level,
     "allow": list[str],
     "instructions": str,

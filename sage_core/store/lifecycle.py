@@ -8,7 +8,7 @@ from sage_core.base import files
 from sage_core.base.errors import Call, Interrupted
 from sage_core.protocol.events import Event, event
 from sage_core.protocol.tasks import FINAL, Ending, Outcome, Status
-from sage_core.store import inbox
+from sage_core.store import inbox, sessions
 from sage_core.store.task import CURRENT, LAST, Task, now
 from sage_core.store.transaction import Transaction
 
@@ -77,8 +77,9 @@ def set_last(tx: Transaction, task: Task | None) -> None:
 
 
 def recover(tx: Transaction) -> None:
-    """If the runner died in a task, end what it left running and conclude the task."""
+    """If the runner died, end what it left running and conclude its task."""
     folder = tx.folder
+    sessions.recover(folder)
     current = files.read_cache(folder / CURRENT)
     if not current.keys() >= {"task", "mark"} or folder.has_runner():
         return
@@ -86,7 +87,7 @@ def recover(tx: Transaction) -> None:
     from sage_core.process import reaper, scratch
 
     if current.get("inode") == os.stat(folder.base).st_ino:  # a copy's mark is the original's
-        reaper.end(current["mark"])
+        reaper.end([current["mark"]])
         scratch.sweep(current["mark"])
     task = Task(folder, current["task"])
     if task.is_finished():

@@ -29,6 +29,7 @@ class Settings(NamedTuple):
     budget_tokens: int | None = None
     budget_usd: float | None = None
     effort: str | None = None
+    verify: str | None = None
 
     @classmethod
     def read(cls, folder: str) -> "Settings":

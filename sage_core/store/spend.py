@@ -108,7 +108,7 @@ def overrun(folder: AgentDir) -> Overrun | None:
         budgets = {name: holder.setting(name) for name in ("budget_tokens", "budget_usd")}
         if set(budgets.values()) == {None}:
             continue
-        spent = total(usage for each in (holder, *holder.descendants()) for usage in _cached(each))
+        spent = _spent_under(holder)
         spending = (spent["input_tokens"] + spent["output_tokens"], spent["known_cost"])
         for (name, budget), used in zip(budgets.items(), spending, strict=True):
             if budget is not None and used >= budget:
@@ -119,6 +119,17 @@ def overrun(folder: AgentDir) -> Overrun | None:
                 )
                 return Overrun(holder, error)
     return None
+
+
+def dollars_left(folder: AgentDir) -> float | None:
+    """Of the tightest dollar budget over an agent. It cannot be called in a transaction."""
+    budgets = ((holder, holder.setting("budget_usd")) for holder in folder.lineage())
+    left = (
+        max(0.0, budget - _spent_under(holder)["known_cost"])
+        for holder, budget in budgets
+        if budget is not None
+    )
+    return min(left, default=None)
 
 
 def check_budget(folder: AgentDir) -> None:
@@ -133,6 +144,10 @@ def enforce(folder: AgentDir) -> None:
             with suppress(FileNotFoundError), transaction(each) as tx:
                 if task := Task.current(each):
                     stopping.halt(tx, task, Ending.of(found.error))
+
+
+def _spent_under(holder: AgentDir) -> Total:
+    return total(usage for each in (holder, *holder.descendants()) for usage in _cached(each))
 
 
 def _cached(folder: AgentDir) -> list[Usage]:

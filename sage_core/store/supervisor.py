@@ -7,6 +7,7 @@ from sage_core.base import locks
 from sage_core.base.errors import SageError
 from sage_core.store import inbox, lifecycle, wakeups
 from sage_core.store.home import AgentDir, Home
+from sage_core.store.sessions import SESSION
 from sage_core.store.task import CURRENT
 from sage_core.store.transaction import Transaction, transaction
 
@@ -57,7 +58,7 @@ def reconcile(folder: AgentDir, may_wake: Callable[[AgentDir], bool] = lambda _:
     A runner keeps the environment of the process that starts it, keys and all. So whoever looks
     at agents of other projects passes `may_wake`.
     """
-    if (folder.has(CURRENT) or has_work(folder)) and not folder.has_runner():
+    if (folder.has(CURRENT) or folder.has(SESSION) or has_work(folder)) and not folder.has_runner():
         with suppress(OSError), transaction(folder) as tx:  # a full disk, or it has just gone
             lifecycle.recover(tx)
             if has_work(folder) and may_wake(folder):

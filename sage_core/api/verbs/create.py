@@ -196,6 +196,7 @@ def _settings(caller: Caller, config: Config, chosen: Json) -> Settings:
         "runtime": chosen.get("runtime") or registry.default(home, config),
         "workdir": workdir,
         "worktree": None,
+        "verify": None,  # the argument of that name is the first task's alone
         "parent": parent and parent.name,
         "project": above.project if above and inside else None,
         "cluster": chosen.get("cluster", config.cluster.address) or None,
@@ -235,7 +236,8 @@ def _check_runs(folder: AgentDir, draft: Path, settings: Settings, config: Confi
     """Set the worktree up, and find out now rather than at the first task if it cannot run."""
     import anyio
 
-    from sage_core.execution import local
+    from sage_core.execution import setup
+    from sage_core.execution.executor import Location
 
     home = folder.home
     own = settings.workdir == str(folder / "workspace")
@@ -247,10 +249,10 @@ def _check_runs(folder: AgentDir, draft: Path, settings: Settings, config: Confi
         runtime = registry.load(settings.runtime, home, config)
         runtime.check_level(settings.permissions)
         if settings.worktree:
-            await local.set_up(home, config, workdir)
+            await setup.set_up_worktree(home, config, workdir)
             venvs.layer(settings.worktree)
         if not settings.cluster:
-            site = local.Site(home, config, workdir, draft / "state", mark="")
-            await local.prepare(runtime, folder.name, settings, site)
+            location = Location(home, config, workdir, draft / "state", mark="")
+            await setup.start_agent(runtime, folder.name, settings, location)
 
     anyio.run(check)

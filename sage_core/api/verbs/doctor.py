@@ -27,15 +27,16 @@ async def doctor(caller: Caller) -> Health:
 async def _examine(name: str, home: Home, config: Config) -> RuntimeHealth:
     import anyio
 
-    from sage_core.execution import local
+    from sage_core.execution import setup
+    from sage_core.execution.executor import Location
 
     row: RuntimeHealth = {"name": name, "ready": False, "version": None, "problem": None}
     try:
         with TemporaryDirectory(prefix="sage-") as scratch, anyio.fail_after(_PROBE):
             runtime = registry.load(name, home, config)
             settings = Settings(name, scratch, [], [], {}, permissions="full")
-            site = local.Site(home, config, Path(scratch), Path(scratch, "state"), mark="")
-            agent = await local.prepare(runtime, "doctor", settings, site)
+            location = Location(home, config, Path(scratch), Path(scratch, "state"), mark="")
+            agent = await setup.start_agent(runtime, "doctor", settings, location)
             if runtime.capabilities.program:
                 argv = [runtime.capabilities.program, "--version"]
                 printed = await agent.capture(argv)
