@@ -9,7 +9,8 @@ from sage_core.base.json import Json
 from sage_core.base.text import preview, printable
 from sage_core.history.render import paint
 
-_PATCH_STYLES = {"+++": "1", "---": "1", "diff": "1", "+": "32", "-": "31", "@@": "36"}
+_PATCH_STYLES = {"+++": "1", "---": "1", "diff": "1", "hunk": "1", "+": "32", "-": "31", "@@": "36"}
+_REWINDING = {"added": "bring back", "deleted": "delete", "modified": "change"}
 
 
 @command("agent [path]", verb="diff")
@@ -18,22 +19,37 @@ def diff(cli: Invocation) -> None:
 
     sage diff worker
     sage diff worker --stat
+    sage diff worker src --hunks
+    sage diff worker --turn 2
     sage diff worker --binary > worker.patch
     """
     answer = cli.call_verb()
     if cli.printed_json(answer):
         return
-    if not answer["files"]:
+    if not (answer["files"] or answer["patch"]):
         show.note("no changes")
     elif cli.options.stat:
         show.table(("CHANGE", "LINES", "FILE"), map(_file_row, answer["files"]))
-    elif show.coloured(sys.stdout):
-        for line in printable(answer["patch"]).split("\n")[:-1]:
-            styles = (style for start, style in _PATCH_STYLES.items() if line.startswith(start))
-            print(paint(line, next(styles, None)))
-    else:
-        show.output(answer["patch"])
+    elif not cli.options.hunks:
+        show_patch(answer["patch"])
+    if cli.options.hunks and answer["hunks"]:
+        for hunk in answer["hunks"]:
+            show_patch(f"hunk {hunk['id']}  {hunk['path']}:{hunk['start']}\n{hunk['patch']}")
+        show.note(f"the id of this diff, for --expect, is {answer['id']}")
+    for path in answer["overlaps"]:
+        show.note(f"{path} also shows someone else's later edits to the same lines")
+    if answer["cursor"]:
+        show.note(f"there is more; add --cursor {answer['cursor']}")
     _mention_skipped(answer)
+
+
+def show_patch(patch: str) -> None:
+    if not show.coloured(sys.stdout):
+        show.output(patch)
+        return
+    for line in printable(patch).removesuffix("\n").split("\n"):
+        styles = (style for start, style in _PATCH_STYLES.items() if line.startswith(start))
+        print(paint(line, next(styles, None)))
 
 
 @command("agent", flag("-m", "--message", metavar="TEXT", help="Commit with it."), verb="merge")
@@ -77,16 +93,32 @@ def history(cli: Invocation) -> None:
 def rewind(cli: Invocation) -> None:
     """Make an agent forget its later turns, and with --files undo their edits.
 
+    sage rewind worker --to 2 --files --dry-run
     sage rewind worker --to 2 --files
     sage rewind worker --undo
     """
-    agent = cli.call_verb()
-    if not cli.printed_json(agent):
-        name, to = agent["name"], cli.options.to
-        back = f"{name} is back at turn {to}; `sage rewind {name} --undo` takes that back"
-        show.note("the rewind is undone" if cli.options.undo else back)
-        show.changed(agent["files"])
-        _mention_before(agent)
+    answer, options = cli.call_verb(), cli.options
+    if cli.printed_json(answer):
+        return
+    name = answer["name"]
+    if options.dry_run:
+        for turn in answer["turns"]:
+            show.output(f"would forget turn {turn['turn']}: {preview(turn['text'], 70)}")
+        for change in answer["changes"]:
+            show.output(f"would {_REWINDING[change['status']]} {change['path']}")
+        for path in answer["conflicts"]:
+            show.output(f"would stop, as the same lines have been edited since in {path}")
+    else:
+        if options.undo:
+            show.note(f"the rewind is undone; `sage rewind {name} --redo` takes that back")
+        else:
+            place = "where it was rewound to" if options.redo else f"at turn {options.to}"
+            show.note(f"{name} is back {place}; `sage rewind {name} --undo` takes that back")
+        show.changed(answer["files"])
+        _mention_before(answer)
+    for warning in answer["warnings"]:
+        show.note(warning)
+    _mention_skipped(answer)
 
 
 @command("agent [name]", verb="fork")
@@ -100,6 +132,7 @@ def fork(cli: Invocation) -> None:
     if not cli.printed_json(agent):
         print(agent["name"])
         show.note(f"it runs on {agent['runtime']}, in {agent['workdir']}")
+        _mention_skipped(agent)
 
 
 @command(
@@ -182,4 +215,4 @@ def _mention_before(answer: Json) -> None:
 
 def _mention_skipped(answer: Json) -> None:
     for path in answer["skipped"]:
-        show.note(f"left out, as a submodule, a repository or a very large new file: {path}")
+        show.note(f"left out, as large, ignored or another repository: {path}")

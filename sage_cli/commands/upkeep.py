@@ -47,14 +47,17 @@ def doctor(cli: Invocation) -> None:
 
 @command(verb="clean")
 def clean(cli: Invocation) -> None:
-    """Delete what crashes left behind, and old finished tasks if asked.
+    """Delete what crashes left behind, and what has grown old if asked.
 
     sage clean
     sage clean --older-than 30d
     """
     report = cli.call_verb()
     if not cli.printed_json(report):
-        show.note(f"deleted {report['tasks']} task(s), and freed {report['bytes']:,} bytes")
+        gone = f"{report['tasks']} task(s) and {len(report['agents'])} one-off agent(s)"
+        show.note(f"deleted {gone}, and freed {report['bytes']:,} bytes")
+        for name in report["unmerged"]:
+            show.note(f"kept {name}, as its files hold work; `sage rm {name} --force` drops that")
 
 
 @command("action [name] [path]")

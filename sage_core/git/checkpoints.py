@@ -3,15 +3,16 @@
 import json
 import os
 import re
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from sage_core.base import files
 from sage_core.base.errors import SageError
+from sage_core.base.files import read_text, write
 from sage_core.base.text import wellformed
-from sage_core.git import disk, pins, snapshots, trees
-from sage_core.git.repo import Repo, find, line, ref_safe, require
+from sage_core.git import pins, snapshots, trees
+from sage_core.git.repo import Repo, find, line, ref_safe
 
 
 class Checkpoint(NamedTuple):
@@ -30,46 +31,85 @@ class Checkpoint(NamedTuple):
     """Where it was taken, as `base_ref` names that."""
 
 
+def look(repo: Repo, cache: Path) -> Checkpoint:
+    """The present files, with no commit and no pin."""
+    with ThreadPoolExecutor() as pool:
+        branch = pool.submit(repo.run, "symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
+        known = pool.submit(_resolved, repo, "HEAD", base_ref(repo))
+        (cleaned, left_out), tree = snapshots.take_raw(repo, cache)
+    head, base = known.result()
+    return Checkpoint(
+        commit="",
+        tree=tree,
+        is_raw=True,
+        cleaned=cleaned,
+        left_out=left_out,
+        head=head,
+        branch=wellformed(line(branch.result())).removeprefix("refs/heads/") or None,
+        base=base if repo.git_dir != repo.common_dir else None,
+        checkout=base_ref(repo),
+    )
+
+
+def keep(repo: Repo, name: str, files: Checkpoint) -> Checkpoint:
+    """Give what `look` found a commit, which lasts as long as the agent of this name."""
+    notes = {
+        "Head": files.head,
+        "Branch": files.branch,
+        "Base": files.base,
+        "Of": files.checkout,
+        "Cleaned": files.cleaned,
+        "Left-out": json.dumps(files.left_out),
+    }
+    message = "sage checkpoint\n\n" + "".join(f"{k}: {v or ''}\n" for k, v in notes.items())
+    kept = files._replace(commit=repo.commit(files.tree, message, files.head))
+    pins.add(repo, name, *held_by(kept))
+    return kept
+
+
 def save(repo: Repo, name: str, cache: Path) -> Checkpoint:
     """Checkpoint the present files. If nothing has changed, that is the last checkpoint again."""
-    last = files.read_cache(cache / "checkpoint/last.json")
-    with pins.adding(repo), ThreadPoolExecutor() as pool:
-        branch = pool.submit(repo.run, "symbolic-ref", "--quiet", "--short", "HEAD", ok=(0, 1))
-        known = pool.submit(_resolved, repo, "HEAD", base_ref(repo), last.get("commit", ""))
-        (cleaned, left_out), tree = snapshots.take_raw(repo, cache)
-        head, base, commit = known.result()
-        notes = {
-            "Head": head,
-            "Branch": line(branch.result()),
-            "Base": base if repo.git_dir != repo.common_dir else None,
-            "Of": base_ref(repo),
-            "Cleaned": cleaned,
-            "Left-out": json.dumps(left_out),
-        }
-        message = "sage checkpoint\n\n" + "".join(f"{k}: {v or ''}\n" for k, v in notes.items())
-        facts = {"name": name, "tree": tree, "message": wellformed(message)}
-        if not commit or last != facts | {"commit": commit}:
-            commit = repo.commit(tree, wellformed(message), head)
-            pins.add(repo, name, *held_by(_parsed(commit, tree, message)))
-            files.write_json(cache / "checkpoint/last.json", facts | {"commit": commit})
-    return _parsed(commit, tree, wellformed(message))
+    memo = cache / "checkpoint/last"
+    with pins.adding(repo):
+        present = look(repo, cache)
+        facts = ascii((name, present))
+        commit, _, last = read_text(memo).partition(" ")
+        if last == facts and commit in pins.held(repo, name):
+            return present._replace(commit=commit)
+        kept = keep(repo, name, present)
+        write(memo, f"{kept.commit} {facts}")
+    return kept
 
 
 def load(repo: Repo, commit: str) -> Checkpoint:
-    text = line(repo.run("cat-file", "commit", "--end-of-options", commit, ok=(0, 128)))
-    if not text:
-        raise SageError(
-            f"{repo.root} no longer has the checkpoint {commit[:12]}",
-            code="not_found",
-            hint="use a later one",
-        )
-    return _parsed(commit, text.split()[1], text)
+    if found := load_all(repo, [commit]):
+        return found[commit]
+    raise SageError(
+        f"{repo.root} no longer has the checkpoint {commit[:12]}",
+        code="not_found",
+        hint="use a later one",
+    )
+
+
+def load_all(repo: Repo, commits: list[str]) -> dict[str, Checkpoint]:
+    """Those of these checkpoints that the repository still has."""
+    whole = _resolved(repo, *(f"{commit}^{{commit}}^{{tree}}" for commit in commits))
+    found = {commit: tree for commit, tree in zip(commits, whole, strict=True) if tree}
+    texts = zip(found.items(), trees.blobs(repo, list(found)), strict=True)
+    return {commit: _parsed(commit, tree, line(text)) for (commit, tree), text in texts}
 
 
 def held_by(checkpoint: Checkpoint) -> list[str]:
     """What to pin so that a checkpoint stays whole."""
     cleaned = checkpoint.cleaned if checkpoint.cleaned != checkpoint.tree else None
     return list(filter(None, (checkpoint.commit, cleaned, checkpoint.base)))
+
+
+def latest_time(repo: Repo, commits: Collection[str]) -> float:
+    """When the last of these was made."""
+    asked = "".join(f"{each}\n" for each in commits).encode()
+    args = ("rev-list", "--no-walk", "--ignore-missing", "--timestamp", "--stdin")
+    return max(map(int, line(repo.run(*args, stdin=asked)).split()[::2]), default=0)
 
 
 def forget(workdir: Path, name: str) -> None:
@@ -104,39 +144,8 @@ def _parsed(commit: str, tree: str, message: str) -> Checkpoint:
 
 
 def _resolved(repo: Repo, *names: str) -> list[str | None]:
+    if not names:
+        return []
     asked = os.fsencode("".join(f"{name}\n" for name in names))
     answers = line(repo.run("cat-file", "--batch-check=%(objectname)", stdin=asked)).split("\n")
     return [None if " " in answer else answer for answer in answers]
-
-
-# TEMPORARY, until the callers have moved on
-
-
-def take(workdir: Path, ref: str, cache: Path) -> str | None:
-    repo = find(workdir)
-    return save(repo, ref, cache).commit if repo else None
-
-
-def changed(workdir: Path, since: str, cache: Path) -> list[str]:
-    if (repo := find(workdir)) is None or not repo.resolve(f"{since}^{{tree}}"):
-        return []
-    found = trees.changes(repo, since, snapshots.take_raw(repo, cache)[1])
-    return _shown(repo, workdir, [each.path for each in found])
-
-
-def restore(workdir: Path, commit: str, present: str, source: Repo | None = None) -> list[str]:
-    repo = require(workdir)
-    paths = disk.restore(repo, load(repo, present).cleaned, load(repo, commit).cleaned)
-    workdir.mkdir(parents=True, exist_ok=True)
-    if repo.resolve(base_ref(repo)):
-        repo.run("update-ref", base_ref(repo), base_of(repo, commit, source) or commit)
-    return _shown(repo, workdir, paths)
-
-
-def noted(repo: Repo, commit: str, what: str) -> str | None:
-    return load(repo, commit).head
-
-
-def _shown(repo: Repo, workdir: Path, paths: list[str]) -> list[str]:
-    here = workdir.resolve()
-    return [wellformed(os.path.relpath(repo.root / path, here)) for path in paths]

@@ -27,6 +27,18 @@ class _Piece(NamedTuple):
     place: str
     """A hash of what is around it, which tells apart those with the same lines."""
 
+    def meets(self, other: "_Piece") -> bool:
+        if not (self.edit and other.edit):
+            return not (self.edit or other.edit) or not (
+                self.file.has_lines and other.file.has_lines
+            )
+        ends = (self.start + len(self.edit.lines), other.start + len(other.edit.lines))
+        return max(self.start, other.start) <= min(ends)
+
+
+_Split = tuple[list[_Piece], list[_Piece]]
+"""A file's hunks: the chosen, and the others."""
+
 
 class ChangeSet:
     def __init__(self, repo: Repo, old: str, new: str) -> None:
@@ -42,10 +54,11 @@ class ChangeSet:
     def files(self) -> list[FileChange]:
         return self.diff.files()
 
-    def under(self, place: str) -> list[FileChange]:
+    def under(self, place: str, *, counted: bool = True) -> list[FileChange]:
         """The changes to a file, or in a folder."""
         place = os.path.normpath(place)
-        return [each for each in self.files if place == "." or each.is_under(place)]
+        files = self.files if counted else self.diff.files(counted=False)
+        return [each for each in files if place == "." or each.is_under(place)]
 
     def hunks(self, files: list[FileChange] | None = None) -> list[Hunk]:
         """Those of some of the files, or of all."""
@@ -59,32 +72,63 @@ class ChangeSet:
             for name, piece in self._named(self.files if files is None else files).items()
         ]
 
+    def apart_from(self, other: "ChangeSet") -> list[str]:
+        """The hunks that share no line with those of another set, which has the same new tree."""
+        theirs: dict[str, list[_Piece]] = {}
+        for piece in other._named(other.files).values():
+            theirs.setdefault(piece.file.path, []).append(piece)
+        return [
+            name
+            for name, piece in self._named(self.files).items()
+            if not any(map(piece.meets, theirs.get(piece.file.path, ())))
+        ]
+
     def select(self, only: list[str] | None, expect: str | None = None) -> str:
         """The old tree with some of the changes: paths, folders or hunks. None is all of them."""
+        self._check(expect)
+        if only is None:
+            return self.diff.new
+        whole, partly = self._chosen(only)
+        return self._with(whole, {file: pieces for file, (pieces, _) in partly.items()})
+
+    def without(self, only: list[str] | None, expect: str | None = None) -> str:
+        """The new tree without those changes."""
+        self._check(expect)
+        if only is None:
+            return self.diff.old
+        whole, partly = self._chosen(only)
+        rest = {file: others for file, (_, others) in partly.items() if others}
+        return self._with(set(self.files) - whole - partly.keys(), rest)
+
+    def _check(self, expect: str | None) -> None:
         if expect is not None and expect != self.id:
             raise SageError(
                 "nothing was changed, as the changes are no longer those that were read",
                 code="conflict",
                 hint=["read them again with ", Call("diff")],
             )
-        if only is None:
-            return self.diff.new
+
+    def _chosen(self, only: list[str]) -> tuple[set[FileChange], dict[FileChange, _Split]]:
+        """The files that are named whole, and the hunks of those that are named in part."""
         whole = {file for place in only if place for file in self.under(place)}
         ids = {place for place in only if not (place and self.under(place))}
-        chosen: dict[FileChange, list[_Piece]] = {}
+        unknown, partly = set(ids), dict[FileChange, _Split]()
         for name, piece in self._named(self.files if ids else []).items():
-            if named := ids & {name, f"{piece.own}-{piece.place}"}:
-                ids -= named
-                chosen.setdefault(piece.file, []).append(piece)
-        if ids:
+            named = ids & {name, f"{piece.own}-{piece.place}"}
+            unknown -= named
+            chosen, others = partly.setdefault(piece.file, ([], []))
+            (chosen if named else others).append(piece)
+        if unknown:
             raise SageError(
-                f"there is no changed file or hunk {listed(ids)}",
+                f"there is no changed file or hunk {listed(unknown)}",
                 code="not_found",
-                hint=[Call("diff"), " shows them as they are now"],
+                hint=[Call("diff", hunks=True), " shows them as they are now"],
             )
+        return whole, {file: two for file, two in partly.items() if two[0] and file not in whole}
+
+    def _with(self, whole: set[FileChange], partly: dict[FileChange, list[_Piece]]) -> str:
         edits = [edit for file in whole for edit in _moved(file, file.path, file.new)]
-        for file in chosen.keys() - whole:
-            edits += self._partly(file, chosen[file])
+        edits += (edit for file, pieces in partly.items() for edit in self._partly(file, pieces))
         return self._edited(edits)
 
     def _edited(self, edits: list[Change]) -> str:

@@ -6,11 +6,14 @@ sent anywhere, which matters because a raw tree may hold what a filter encrypts.
 
 import fcntl
 import hashlib
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+import re
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 
-from sage_core.git.repo import IDENTITY, Repo, locked, ref_safe
+from sage_core.base.files import read_text
+from sage_core.git.repo import IDENTITY, Repo, line, locked, ref_safe
 
+_REFS = "refs/sage/checkpoints"  # `refs/sage/NAME` would hide the branch
 _NEVER_EXPIRES = {"GIT_COMMITTER_DATE": "@4102358400 +0000"}
 """Git drops the entries that are older than a month, so these are dated in 2099."""
 
@@ -37,13 +40,57 @@ def drop(repo: Repo, name: str) -> None:
         repo.run("update-ref", "-d", ref(name))
 
 
+def names(repo: Repo) -> list[str]:
+    """Those of the agents that have pins here, as `ref_safe` spells them."""
+    return line(repo.run("for-each-ref", "--format=%(refname:lstrip=3)", f"{_REFS}/*")).split()
+
+
+def held(repo: Repo, name: str) -> set[str]:
+    """What a name keeps. Release 0.1 kept its checkpoints as the ancestors of the ref."""
+    log = read_text(repo.common_dir / "logs" / ref(name))
+    logged = {each for entry in log.splitlines() for each in entry.split()[:2] if each.strip("0")}
+    return logged | set(filter(None, [repo.resolve(ref(name))]))
+
+
+def replace(repo: Repo, name: str, objects: Collection[str]) -> None:
+    """Keep only these under a name. They are never without a pin."""
+    add(repo, f"next/{name}", *objects)
+    drop(repo, name)
+    add(repo, name, *objects)
+    drop(repo, f"next/{name}")
+
+
+def sweep(repo: Repo, released: Collection[str]) -> int:
+    """Delete the loose objects that only these, no longer pinned, needed. Returns their bytes.
+
+    `git prune` would also take what the user may want back, such as a dropped stash.
+    """
+    if not released:
+        return 0
+    with _lock(repo, fcntl.LOCK_EX):
+        listing = line(repo.run("prune", "--dry-run", "--expire=now")).splitlines()
+        unreachable = {row.split()[0] for row in listing if re.fullmatch(r"[0-9a-f]+ \w+", row)}
+        ours = _reached(repo, released) & unreachable
+        freed = 0
+        for each in ours - _reached(repo, unreachable - ours):
+            with suppress(FileNotFoundError):
+                path = repo.common_dir / "objects" / each[:2] / each[2:]
+                freed += path.stat().st_size
+                path.unlink()
+    return freed
+
+
 def adding(repo: Repo) -> AbstractContextManager[None]:
     """Hold this from making objects until they are pinned, so that nothing sweeps them up."""
     return _lock(repo, fcntl.LOCK_SH)
 
 
-def sweeping(repo: Repo) -> AbstractContextManager[None]:
-    return _lock(repo, fcntl.LOCK_EX)
+def _reached(repo: Repo, objects: Collection[str]) -> set[str]:
+    """All that these objects need, but for the history that branches and tags have."""
+    form = ("--objects", "--no-object-names", "--ignore-missing", "--missing=allow-any", "--stdin")
+    asked = "".join(f"{each}\n" for each in objects).encode()
+    found = repo.run("rev-list", *form, "--not", "--branches", "--tags", stdin=asked)
+    return set(line(found).split())
 
 
 @contextmanager
@@ -55,4 +102,4 @@ def _lock(repo: Repo, how: int) -> Iterator[None]:
 
 
 def ref(name: str) -> str:
-    return f"refs/sage/checkpoints/{ref_safe(name)}"  # `refs/sage/NAME` would hide the branch
+    return f"{_REFS}/{ref_safe(name)}"

@@ -89,6 +89,11 @@ def smudged(repo: Repo, edits: list[Change]) -> list[Change]:
     return [Change(path, old.get(path, was), new.get(path, now)) for path, was, now in edits]
 
 
+def is_there(repo: Repo, path: str) -> bool:
+    """Whether there is a file or a link at a path."""
+    return stat.S_IFMT(_mode(repo.root, path)) in (stat.S_IFREG, stat.S_IFLNK)
+
+
 def size(repo: Repo, path: str) -> int:
     try:
         return os.lstat(f"{repo.root}/{path}").st_size

@@ -30,7 +30,7 @@ def add(source: Path, target: Path, name: str, *, checkpoint: str | None = None)
         raise SageError(f"{target} is in the way of the worktree; move it, or use another name")
     if checkpoint:
         tree = checkpoints.load(origin, checkpoint).cleaned
-        start = checkpoints.noted(origin, checkpoint, "Head")
+        start = checkpoints.load(origin, checkpoint).head
         base = checkpoints.base_of(origin, checkpoint, origin)
     else:
         tree, start, base = snapshots.take(origin).tree, origin.resolve("HEAD"), None

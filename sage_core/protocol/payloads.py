@@ -148,6 +148,13 @@ class TurnPayload(TypedDict):
     """The commit that holds the files as they were just before."""
 
 
+class CheckpointPayload(TypedDict):
+    """A turn has ended, or the `verify` after it has."""
+
+    commit: str
+    """It holds the files as they were left."""
+
+
 class VerifyPayload(TypedDict):
     """The task's `verify` command has run."""
 
@@ -172,6 +179,7 @@ KnownEvent = (
     | Tagged[Literal["progress"], ProgressPayload]
     | Tagged[Literal["notice"], NoticePayload]
     | Tagged[Literal["error"], ErrorPayload]
+    | Tagged[Literal["checkpoint"], CheckpointPayload]
     | Tagged[Literal["verify"], VerifyPayload]
     | Tagged[Literal["usage"], UsagePayload]
     | Tagged[Literal["quota"], QuotaPayload]

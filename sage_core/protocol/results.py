@@ -12,6 +12,7 @@ from sage_core.base.errors import Code
 from sage_core.protocol.events import Event
 from sage_core.protocol.permissions import Level
 from sage_core.protocol.requests import RequestRecord
+from sage_core.protocol.review import RewoundFile, TurnView
 from sage_core.protocol.tasks import Delivery, Status, Total, Usage
 
 _Sent = TypedDict("_Sent", {"from": str | None})
@@ -102,6 +103,38 @@ class Waited(TypedDict):
 class Steered(AgentView):
     delivered: Delivery
     """Whether the steer is heard in this turn, in the next, or in a new attempt."""
+
+
+class Rewound(AgentView):
+    """Paths are from the agent's workdir."""
+
+    dry_run: bool
+    turns: list[TurnView]
+    """Those that it forgets."""
+    files: list[str]
+    changes: list[RewoundFile]
+    """The same files, with what happens to each."""
+    conflicts: list[str]
+    """In a dry run, the files that would stop it, as the same lines have been edited since."""
+    skipped: list[str]
+    """What stays as it is, since a checkpoint left it out."""
+    warnings: list[str]
+    before: str | None
+    """A commit that holds the files as the rewind found them."""
+
+
+class Forked(AgentView):
+    skipped: list[str]
+    """The files that were not copied, since the checkpoint left them out."""
+
+
+class Cleaned(TypedDict):
+    tasks: int
+    agents: list[str]
+    """Those that were removed."""
+    unmerged: list[str]
+    """Those that would have been, but for their unmerged work."""
+    bytes: int
 
 
 class Peeked(TypedDict):

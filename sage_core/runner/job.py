@@ -201,6 +201,7 @@ class Job:
             passed, report = await verify.run(command, self._folder.name, self._turns.location)
         finally:
             await self._turns.end_task_processes()
+            await self._turns.checkpoints.end()
         self._recorder.add(events.event("verify", command=command, passed=passed, text=report))
         with transaction(self._folder) as tx:
             tx.update(self._task, verified=passed)

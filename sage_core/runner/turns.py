@@ -2,10 +2,7 @@
 
 from pathlib import Path
 
-import anyio
-
 from sage_core.base import files
-from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.execution.executor import Assignment, Executor, Location
 from sage_core.execution.registry import Runtime
@@ -13,6 +10,7 @@ from sage_core.protocol import events
 from sage_core.protocol.tasks import Message
 from sage_core.runner import prompts
 from sage_core.runner.channel import EngineChannel
+from sage_core.runner.checkpoints import Checkpoints
 from sage_core.runner.recorder import Recorder
 from sage_core.runner.warm import WarmSession
 from sage_core.runtime import shell
@@ -39,6 +37,7 @@ class Turns:
         self.location = Location(
             folder.home, config, Path(settings.workdir), folder / "state", mark
         )
+        self.checkpoints = Checkpoints(task, settings, self.recorder)
         self.resumed = False
         self._task = task
         self._folder = folder
@@ -54,14 +53,12 @@ class Turns:
             await self._warm.close("the conversation starts again from the history")
         self.resumed = self.recorder.conversation is not None
         self._number += 1
-        checkpoint = await self._checkpoint() if settings.project else None
+        checkpoint = await self.checkpoints.begin()
         instructions = files.read_text(folder / "instructions.md").strip()
         is_warm = await self._warm.resume(runtime, settings, instructions, self.location.config)
-        with transaction(folder) as tx:
+        with transaction(folder):
             prompt = prompts.steered(text, steering.in_force(task))
             self.channel.steers_are_in_prompt()
-            if checkpoint and not task.record().get("checkpoint"):
-                tx.update(task, checkpoint=checkpoint)
         payload = self._message.get("payload", {})
         if prompt != text or self._number > 1 or "after" in self._message:
             payload = payload | {"text": prompt}
@@ -87,7 +84,11 @@ class Turns:
         self.recorder.add(events.message(prompt))
         if kind != "script":
             self.channel.charge(spend.NOTHING)  # so that a model which reports none is "unknown"
-        await self._executor(settings).run_turn(runtime, assignment, self.location, self.channel)
+        try:
+            executor = self._executor(settings)
+            await executor.run_turn(runtime, assignment, self.location, self.channel)
+        finally:
+            await self.checkpoints.end()
         if assignment.budget_usd is not None:
             self._say_if_unpriced(runtime)
 
@@ -133,18 +134,6 @@ class Turns:
                 f"{runtime.name} reported no cost, so the dollar budget does not count this task"
             )
             self.recorder.add(events.notice(notice))
-
-    async def _checkpoint(self) -> str | None:
-        from sage_core.git import checkpoints
-
-        folder = self._folder
-        try:
-            return await anyio.to_thread.run_sync(
-                checkpoints.take, self.location.workdir, folder.name, folder / "run"
-            )
-        except SageError as error:
-            self.recorder.add(events.error(f"this turn has no checkpoint: {error}"))
-            return None
 
     def _context(self, runtime: Runtime, settings: Settings, prompt: str) -> list[Json]:
         if runtime.capabilities.kind == "script":

@@ -1,57 +1,70 @@
-"""A history as numbered turns, and the cuts between them."""
+"""Cutting a history between turns, and `rewinds/`, which keeps what each cut replaced.
+
+    <time>.jsonl           the history before a rewind, for `undo`
+    undone-<time>.jsonl    the history before an undo, for `redo`
+    dropped-<time>.jsonl   the same, once a later rewind has put it out of reach
+
+Beside each, if files were changed too, a `.checkpoint` holds the commit of the files before that
+and on a second line their tree after it.
+"""
 
 import os
-import re
 import time
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TypedDict
+from typing import Literal, NamedTuple
 
 from sage_core.base import files
-from sage_core.base.errors import SageError
-from sage_core.base.text import preview
-from sage_core.history import jsonl, log
-from sage_core.protocol.events import Event
+from sage_core.base.errors import Call, SageError
+from sage_core.history import log, turns
+from sage_core.protocol.review import TurnView
 from sage_core.store.home import AgentDir
+from sage_core.store.transaction import Transaction
 
-MOVED = "Your files have been copied from {old} to {new}. From now on, work only in the copy."
-_LANDMARK = re.compile(rb'"type"\s*:\s*"(?:turn|task|message)"')
-
-
-class Turn(TypedDict):
-    turn: int
-    text: str
-    task: str | None
-    status: str | None
-    """How its task ended, if this was that task's last turn."""
-    runtime: str | None
-    ts: float | None
-    checkpoint: str | None
-    """The files just before it."""
+Way = Literal["undo", "redo"]
+_PREFIXES: dict[Way, str] = {"undo": "", "redo": "undone-"}
 
 
-def turns(path: Path) -> list[Turn]:
-    return [turn for _, turn in _scan(path)]
+class Kept(NamedTuple):
+    history: Path
+    before: str | None
+    after: str | None
+    """Release 0.1 did not note it."""
+
+    @classmethod
+    def at(cls, history: Path) -> "Kept":
+        before, after, *_ = (*files.read_text(history.with_suffix(".checkpoint")).split(), "", "")
+        return cls(history, before or None, after or None)
+
+    def delete(self) -> None:
+        self.history.unlink(missing_ok=True)
+        self.history.with_suffix(".checkpoint").unlink(missing_ok=True)
 
 
-def after(folder: AgentDir, number: int | None) -> tuple[int | None, Turn | None]:
-    """Where to cut so as to keep this many turns, and the first turn that the cut drops."""
+def after(folder: AgentDir, number: int | None) -> tuple[int | None, list[TurnView]]:
+    """Where to cut so as to keep this many turns, and the turns that the cut drops."""
     if number is None:
-        return None, None
-    found = _scan(folder.history)
+        return None, []
+    found = turns.with_offsets(folder.history)
     if number > len(found):
         raise SageError(
-            f"{folder.name} has no turn {number}; choose from 0 to {len(found)}, "
-            f"as `sage history {folder.name}` lists them"
+            f"{folder.name} has no turn {number}",
+            code="not_found",
+            hint=[
+                f"choose from 0 to {len(found)}, as ",
+                Call("history", agent=folder.name),
+                " lists them",
+            ],
         )
     if number == len(found):
-        return None, None
+        return None, []
     if number and found[number][0] == found[number - 1][0]:
         raise SageError(
             f"{folder.history} cannot be cut after turn {number}, since its events do not "
-            "each start a line; reformat it with `jq -c .`"
+            "each start a line",
+            code="damaged",
+            hint="reformat it with `jq -c .`",
         )
-    return found[number]
+    return found[number][0], [turn for _, turn in found[number:]]
 
 
 def copy(source: Path, target: Path, size: int | None = None) -> None:
@@ -61,63 +74,48 @@ def copy(source: Path, target: Path, size: int | None = None) -> None:
         files.write(target, log.chunks(descriptor, 0, end), sync=True, mode=0o600)
 
 
-def keep(folder: AgentDir, checkpoint: str | None, prefix: str = "") -> None:
-    """Save the history under `rewinds/`, and beside it the checkpoint of the present files."""
-    kept = folder / "rewinds" / f"{prefix}{time.time_ns()}.jsonl"
-    kept.parent.mkdir(exist_ok=True)
-    if checkpoint:
-        files.write(kept.with_suffix(".checkpoint"), f"{checkpoint}\n", sync=True)
-    copy(folder.history, kept)
+def cut(tx: Transaction, size: int | None) -> None:
+    """Keep the first `size` bytes of the history. No earlier undo can be redone after this."""
+    history = tx.folder.history
+    notes = turns.notes_after(history, size)
+    copy(history, history, size)
+    if notes:
+        log.append(history, notes)
+    for path in list((tx.folder / "rewinds").glob("undone-*")):
+        path.rename(path.with_name(path.name.replace("undone", "dropped")))
 
 
-def last_kept(folder: AgentDir) -> tuple[Path, str | None]:
-    """The history from before the last rewind, and its checkpoint if files were restored."""
-    if not (kept := max((folder / "rewinds").glob("[0-9]*.jsonl"), default=None)):
-        raise SageError(f"{folder.name} has no rewind to undo; `sage history` lists its turns")
-    return kept, files.read_text(kept.with_suffix(".checkpoint")).strip() or None
+def keep(tx: Transaction, way: Way, file_states: tuple[str, str] | None) -> Kept:
+    """Save the history for a later undo or redo, with the files before and after a change."""
+    path = tx.folder / "rewinds" / f"{_PREFIXES[way]}{time.time_ns()}.jsonl"
+    path.parent.mkdir(exist_ok=True)
+    if file_states:
+        files.write(path.with_suffix(".checkpoint"), "\n".join(file_states) + "\n", sync=True)
+    copy(tx.folder.history, path)
+    return Kept.at(path)
 
 
-def moves_after(folder: AgentDir, size: int | None) -> list[Event]:
-    """The notes of earlier forks that a cut would drop, though the turns before it need them."""
-    if not size:
-        return []
-    pattern = re.compile(MOVED.partition("{")[0].encode())
-    with log.opened(folder.history) as descriptor:
-        found = jsonl.search(descriptor, size, os.fstat(descriptor).st_size, pattern)
-        said = (each for _, batch in found for each in batch if each["type"] == "message")
-        return [each for each in said if each.get("source") == "system"]
+def latest(folder: AgentDir, way: Way) -> Kept:
+    """What an undo or a redo would bring back."""
+    if path := max((folder / "rewinds").glob(f"{_PREFIXES[way]}[0-9]*.jsonl"), default=None):
+        return Kept.at(path)
+    raise SageError(
+        f"{folder.name} has no {'rewind to undo' if way == 'undo' else 'undo to take back'}",
+        code="not_found",
+        hint=[Call("history", agent=folder.name), " lists its turns"],
+    )
 
 
-def _scan(path: Path) -> list[tuple[int, Turn]]:
-    """Each turn and where it starts. In a history of llayer's, each request is a turn."""
-    found: list[tuple[int, Turn]] = []
-    task_start = None
-    for offset, event in _landmarks(path):
-        kind, payload = event["type"], event["payload"]
-        asks = kind == "message" and event.get("source") == "user"
-        if kind == "turn" or (asks and (not found or found[-1][1]["text"])):
-            turn = Turn(
-                turn=len(found) + 1,
-                text="",
-                task=event.get("task"),
-                status=None,
-                runtime=payload.get("runtime"),
-                ts=event.get("ts"),
-                checkpoint=payload.get("checkpoint"),
-            )
-            found.append((offset if task_start is None else task_start, turn))
-            task_start = None
-        if asks:
-            found[-1][1]["text"] = preview(str(payload.get("text", "")), 200)
-        elif kind == "task" and payload.get("status") == "running":
-            task_start = offset
-        elif kind == "task" and found and task_start is None:
-            found[-1][1]["status"] = payload.get("status")
-    return found
+def forgotten(folder: AgentDir) -> list[TurnView]:
+    """The turns that rewinds have dropped since one last changed the files."""
+    found = {}
+    for path in sorted((folder / "rewinds").glob("[0-9]*.jsonl"), reverse=True):
+        if Kept.at(path).before:
+            break
+        found.update({turn["ts"]: turn for turn in turns.of(path)})
+    remembered = {turn["ts"] for turn in turns.of(folder.history)} if found else set()
+    return [turn for ts, turn in found.items() if ts not in remembered]
 
 
-def _landmarks(path: Path) -> Iterator[tuple[int, Event]]:
-    with log.opened(path) as descriptor:
-        end = os.fstat(descriptor).st_size
-        for (offset, _), events in jsonl.search(descriptor, 0, end, _LANDMARK):
-            yield from ((offset, event) for event in events)
+def all_kept(folder: AgentDir) -> list[Kept]:
+    return [Kept.at(path) for path in (folder / "rewinds").glob("*.jsonl")]

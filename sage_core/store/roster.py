@@ -14,6 +14,9 @@ from sage_core.store import spend, supervisor
 from sage_core.store.home import AgentDir, Home
 from sage_core.store.transaction import transaction
 
+ONE_OFF = "one-off"
+"""Marks an agent that was made for a task and given no name, which `clean` may remove."""
+
 
 def fresh_name(home: Home, stem: str) -> str:
     """A free name. It is random, so that two callers at once do not pick the same one."""

@@ -4,6 +4,7 @@ import itertools
 import os
 
 from sage_core.git import checkpoints
+from sage_core.git.repo import require
 from tests.bench.figure import Figure, medians, ms
 from tests.git.checkout import Checkout
 from tests.support.sage import scratch
@@ -28,7 +29,7 @@ def figures():
 
         def checkpoint(cache):
             edit()
-            checkpoints.take(repo.root, "bench", sage.root / f"cache{cache}")
+            checkpoints.save(require(repo.root), "bench", sage.root / f"cache{cache}")
 
         status, later, first = medians(
             lambda: repo.git("--no-optional-locks", "status", "--porcelain"),

@@ -9,18 +9,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sage_core.base.errors import SageError
-from sage_core.git import checkpoints, snapshots
-from sage_core.git.repo import require
+from sage_core.git import checkpoints, disk, snapshots
+from sage_core.git.repo import find, require
 from tests.git.checkout import Checkout
 
 
 def take(repo, name="agent"):
-    return checkpoints.take(repo.root, name, repo.root.parent / "cache")
+    return checkpoints.save(require(repo.root), name, repo.root.parent / "cache").commit
 
 
 def restore(repo, commit):
     present = take(repo)
-    checkpoints.restore(repo.root, commit, present)
+    found = require(repo.root)
+    plan = disk.plan(found, present, commit, raw=True, spare_ignored=True)
+    plan.refuse_conflicts()
+    disk.write(found, plan)
     return present
 
 
@@ -54,17 +57,17 @@ def test_checkpoints_outlive_garbage_collection_until_they_are_forgotten(repo, n
 
 def test_there_is_none_outside_a_repository(repo, tmp_path, monkeypatch):
     repo.write({"build/out": ""})
-    assert checkpoints.take(tmp_path, "agent", tmp_path / "cache") is None
-    assert checkpoints.take(repo.root / "build", "agent", tmp_path / "cache") is None
+    assert find(tmp_path) is None
+    assert find(repo.root / "build") is None
     monkeypatch.setenv("HOME", str(repo.root))  # a repository of dotfiles
-    assert checkpoints.take(repo.root / "src", "agent", tmp_path / "cache") is None
+    assert find(repo.root / "src") is None
 
 
 def test_a_stray_git_folder_is_no_repository(repo, tmp_path):
     (repo.root / "src/.git").mkdir()
-    assert "poem.txt" in held(repo, checkpoints.take(repo.root / "src", "a", tmp_path / "cache"))
+    assert find(repo.root / "src").root == repo.root
     (tmp_path / ".git").mkdir()
-    assert checkpoints.take(tmp_path, "a", tmp_path / "cache") is None
+    assert find(tmp_path) is None
 
 
 def test_before_the_first_commit(tmp_path):
@@ -94,13 +97,6 @@ def test_the_variables_of_an_enclosing_hook_are_dropped(repo, tmp_path, monkeypa
         commit = take(repo)
     assert "new" in held(repo, commit)
     assert other.git("for-each-ref", "refs/sage") == ""
-
-
-def test_changed_paths_are_relative_to_a_workdir_below_the_root(repo, tmp_path):
-    commit = take(repo)
-    repo.write({"src/app.py": None, "src/ünï code.py": "", "top": "", os.fsdecode(b"\xff"): ""})
-    changed = checkpoints.changed(repo.root / "src", commit, tmp_path / "cache")
-    assert changed == ["app.py", "ünï code.py", "../top", "../?"]
 
 
 def test_the_cache_never_changes_the_answer(repo):
@@ -174,7 +170,7 @@ def test_restoring_never_overwrites_what_no_checkpoint_holds(repo):
     first = take(repo)
     repo.write({".gitignore": "data\n", "data": "precious"})
     before = repo.state()
-    with pytest.raises(SageError, match="no copy of what is in data;"):
+    with pytest.raises(SageError, match="in data have edits that git does not see"):
         restore(repo, first)
     assert repo.state() == before
 

@@ -67,11 +67,13 @@ def test_a_rewind_that_makes_no_sense_changes_nothing(sage):
     assert not (sage.folder("w") / "rewinds").exists()
 
 
-def test_a_rewind_that_would_lose_a_file_leaves_nothing_to_undo(sage, project):
+def test_a_rewind_leaves_alone_and_names_what_is_ignored_by_now(sage, project):
     count(sage, "--workdir", ".", up_to=2)
     project.write({".gitignore": "n\n"})
-    assert "no copy of what is in n" in sage.run("rewind", "w", "--to", 1, "--files", code=1).stderr
-    assert not (sage.folder("w") / "rewinds").exists()
+    assert (sage("rewind", "w", "--to", 1, "--files")["skipped"], project.read("n")) == (
+        ["n"],
+        "2\n",
+    )
 
 
 def test_a_rewind_during_a_task_is_refused(sage, project):
@@ -139,7 +141,7 @@ def test_a_fork_copies_a_workspace_and_what_stands(sage):
 def test_a_fork_recovers_a_worktree_that_was_deleted_by_hand(sage, project):
     shutil.rmtree(count(sage, "--worktree", up_to=2).root)
     assert "sage fork" in sage.run("diff", "w", code=1).stderr
-    assert Path(sage("fork", "w", "f")["workdir"], "n").read_text() == "1\n"
+    assert Path(sage("fork", "w", "f")["workdir"], "n").read_text() == "2\n"
     sage("rm", "w")
     assert len(project.git("worktree", "list").splitlines()) == 2
 

@@ -22,9 +22,9 @@ export interface Arguments {
     /** The task's id. */
     task: string;
   };
-  /** Delete what crashes left behind, and old finished tasks if asked. Live work is spared. */
+  /** Delete what crashes left behind, and what has grown old if asked. Live work is spared. */
   clean: {
-    /** Also delete the tasks, keys and trace that ended this many seconds ago. */
+    /** Also delete the tasks, one-off agents and checkpoints this many seconds old. */
     older_than?: number | null;
   };
   /** Make an agent, and give it a first task if there is a text. */
@@ -78,16 +78,30 @@ export interface Arguments {
     /** Files or selections to include: {path, lines?, text?, diagnostics?}. */
     attachments?: Record<string, unknown>[] | null;
   };
-  /** Show an agent's unmerged changes, or without a worktree those since its last task began. */
+  /** Show an agent's unmerged changes, or without a worktree those of its last task. */
   diff: {
     /** The agent's name. */
     agent: string;
-    /** Only this file, with its text before and after. */
+    /** Only this folder, or this file with its two texts. */
     path?: string | null;
-    /** List the files, without the patch. */
+    /** List the files, without the patch or its hunks. */
     stat?: boolean;
+    /** List the hunks with their ids, even with stat. */
+    hunks?: boolean;
     /** Put the bytes of binary files in the patch, for git apply. */
     binary?: boolean;
+    /** All its changes that are not yet merged, kept or discarded. */
+    all?: boolean;
+    /** The changes of its last task. */
+    last?: boolean;
+    /** The changes of one turn, as history numbers it. */
+    turn?: number | null;
+    /** Its changes since comments were last sent to it. */
+    since_review?: boolean;
+    /** The most characters of the patch, for one page of it. */
+    limit?: number | null;
+    /** From the page before, to get the next. */
+    cursor?: string | null;
   };
   /** List each runtime and its version, and what to do about those that cannot run. */
   doctor: Record<string, never>;
@@ -177,10 +191,18 @@ export interface Arguments {
     agent: string;
     /** The last turn to keep, as history numbers it. 0 keeps none. */
     to?: number | null;
-    /** Put the files back too, as they were before the next turn. */
+    /** Also take back what the later turns did to the files. */
     files?: boolean;
+    /** Put every file back as it was then, whoever changed it. */
+    whole?: boolean;
     /** Take back the last rewind, with its files. */
     undo?: boolean;
+    /** Take back the last undo. */
+    redo?: boolean;
+    /** Only say what it would do. */
+    dry_run?: boolean;
+    /** Change the files even if another branch is checked out. */
+    force?: boolean;
   };
   /** Queue a task for an agent, and return at once. */
   send: {
@@ -267,19 +289,19 @@ export interface Arguments {
 export interface Results {
   approve: AgentView;
   cancel: TaskView;
-  clean: Record<string, unknown>;
+  clean: Cleaned;
   create: AgentView;
-  diff: Record<string, unknown>;
+  diff: DiffView;
   doctor: Health;
-  fork: AgentView;
-  history: Record<string, unknown>;
+  fork: Forked;
+  history: Turns;
   merge: Record<string, unknown>;
   peek: Peeked;
   race: Race;
   remove: AgentView;
   result: TaskView;
   retry: TaskView;
-  rewind: Record<string, unknown>;
+  rewind: Rewound;
   send: TaskView;
   start: AgentView;
   status: Agents;
@@ -306,6 +328,7 @@ export type KnownEvent =
   | { type: "progress"; payload: ProgressPayload }
   | { type: "notice"; payload: NoticePayload }
   | { type: "error"; payload: ErrorPayload }
+  | { type: "checkpoint"; payload: CheckpointPayload }
   | { type: "verify"; payload: VerifyPayload }
   | { type: "usage"; payload: UsagePayload }
   | { type: "quota"; payload: QuotaPayload }
@@ -391,10 +414,54 @@ export interface Asked {
   rule?: string | null;
 }
 
+export interface ChangedFile {
+  path: string;
+  old_path: string;
+  status: "added" | "modified" | "deleted" | "renamed";
+  added: number;
+  removed: number;
+  binary: boolean;
+}
+
+/** A turn has ended, or the `verify` after it has. */
+export interface CheckpointPayload {
+  /** It holds the files as they were left. */
+  commit: string;
+}
+
+export interface Cleaned {
+  tasks: number;
+  /** Those that were removed. */
+  agents: string[];
+  /** Those that would have been, but for their unmerged work. */
+  unmerged: string[];
+  bytes: number;
+}
+
 /** How full the model's context is, in tokens. */
 export interface ContextUse {
   used: number;
   size: number;
+}
+
+export interface DiffView {
+  agent: string;
+  /** The checkout that the paths start from. */
+  root: string;
+  /** That of all these changes, whichever `path` was asked for. Pass it as `expect`. */
+  id: string;
+  files: ChangedFile[];
+  hunks: Hunk[];
+  patch: string;
+  /** What may have changed but is not compared: large files, and other repositories. */
+  skipped: string[];
+  /** The files whose changes include someone else's later edits to the same lines. */
+  overlaps: string[];
+  /** With a `limit`, what gives the next page of the patch. Only the first lists the files. */
+  cursor: string | null;
+  /** With the `path` of a file, its text. Null if it is not text. */
+  before?: string | null;
+  after?: string | null;
 }
 
 /** Something went wrong, though the turn may go on. */
@@ -412,12 +479,28 @@ export interface Event {
   ts?: number;
 }
 
+export interface Forked extends AgentView {
+  /** The files that were not copied, since the checkpoint left them out. */
+  skipped: string[];
+}
+
 export interface Health {
   /** The store. */
   home: string;
   /** The runtime of an agent that names none. */
   default: string;
   runtimes: RuntimeHealth[];
+}
+
+/** A part of a diff that can be kept or discarded by itself. */
+export interface Hunk {
+  /** It stays the same while the hunk's own lines do. */
+  id: string;
+  path: string;
+  /** Its first line in the new file, counting the lines of context. */
+  start: number;
+  /** From its `@@` line on. For a rename, a mode or a binary file, what git says of that. */
+  patch: string;
 }
 
 /** How an agent's last task ended. */
@@ -525,6 +608,29 @@ export interface RequestRecord extends Asked, Reply {
 /** The vendor's id for the conversation. */
 export interface ResumePayload {
   id: string;
+}
+
+/** Paths are from the agent's workdir. */
+export interface Rewound extends AgentView {
+  dry_run: boolean;
+  /** Those that it forgets. */
+  turns: TurnView[];
+  files: string[];
+  /** The same files, with what happens to each. */
+  changes: RewoundFile[];
+  /** In a dry run, the files that would stop it, as the same lines have been edited since. */
+  conflicts: string[];
+  /** What stays as it is, since a checkpoint left it out. */
+  skipped: string[];
+  warnings: string[];
+  /** A commit that holds the files as the rewind found them. */
+  before: string | null;
+}
+
+export interface RewoundFile {
+  path: string;
+  /** What the rewind does to it. */
+  status: "added" | "modified" | "deleted" | "renamed";
 }
 
 export interface RuntimeHealth {
@@ -674,6 +780,25 @@ export interface TurnPayload {
   runtime: string;
   /** The commit that holds the files as they were just before. */
   checkpoint: string | null;
+}
+
+export interface TurnView {
+  turn: number;
+  text: string;
+  task: string | null;
+  /** How its task ended, if this was that task's last turn. */
+  status: string | null;
+  runtime: string | null;
+  ts: number | null;
+  /** The commit that holds the files just before it. */
+  checkpoint: string | null;
+  /** The one that holds them as it left them. */
+  checkpoint_after: string | null;
+}
+
+export interface Turns {
+  agent: string;
+  turns: TurnView[];
 }
 
 export interface Usage {

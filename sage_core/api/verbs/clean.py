@@ -1,22 +1,29 @@
 """Reclaiming space."""
 
 import os
+import re
 import shutil
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
+from sage_core.api import dispatch
 from sage_core.api.caller import Caller
+from sage_core.api.expiry import Expiry
 from sage_core.api.verb import Right, verb
 from sage_core.base import files, locks
-from sage_core.base.json import Json
+from sage_core.base.errors import SageError
+from sage_core.history import jsonl, log
+from sage_core.protocol.results import Cleaned
 from sage_core.protocol.tasks import FINAL
-from sage_core.store import inbox, lifecycle, spend, trace
-from sage_core.store.home import AgentDir
+from sage_core.store import inbox, lifecycle, rewinds, roster, spend, trace
+from sage_core.store.home import AgentDir, Home
 from sage_core.store.task import Task
 from sage_core.store.transaction import transaction
 
+_BLOB = re.compile(rb'"blob"')
 _ABANDONED = 3600
 """Seconds after which a draft is certainly one that a crash left behind."""
 
@@ -26,31 +33,82 @@ def clean(
     caller: Caller,
     *,
     older_than: Annotated[
-        float | None, "Also delete the tasks, keys and trace that ended this many seconds ago."
+        float | None, "Also delete the tasks, one-off agents and checkpoints this many seconds old."
     ] = None,
-) -> Json:
-    """Delete what crashes left behind, and old finished tasks if asked. Live work is spared."""
+) -> Cleaned:
+    """Delete what crashes left behind, and what has grown old if asked. Live work is spared."""
     home, now = caller.home, time.time()
-    folders = [*home.folders(), home.mailbox(None)]
+    report = Cleaned(tasks=0, agents=[], unmerged=[], bytes=0)
     doomed = [path for path in home.agents.glob(".*-*") if _older(path, now - _ABANDONED)]
-    for folder in folders:
+    for folder in (*home.folders(), home.mailbox(None)):
         for place in ("", "inbox", "results", "requests", "run", "keys"):
             drafts = (folder / place).glob(".????????????.tmp")
             doomed += (path for path in drafts if _older(path, now - _ABANDONED))
-    freed, count = sum(map(_delete, doomed)), 0
+    report["bytes"] += sum(map(_delete, doomed))
     if older_than is not None:
-        needed = {task_id for folder in home.folders() for task_id in _needed_by(folder)}
-        for folder in folders:
-            with suppress(FileNotFoundError):
-                sizes = [
-                    size
-                    for task in Task.all_of(folder)
-                    if task.id not in needed and (size := _forget(task, now - older_than))
-                ]
-                freed, count = freed + sum(sizes), count + len(sizes)
-                freed += _forget_keys(folder, now - older_than)
-        trace.forget(home, lambda entry: entry.get("ts", 0) < now - older_than)
-    return {"tasks": count, "bytes": freed}
+        _forget_old(caller, now - older_than, report)
+    return report
+
+
+def _forget_old(caller: Caller, before: float, report: Cleaned) -> None:
+    home = caller.home
+    needed = {task_id for folder in home.folders() for task_id in _needed_by(folder)}
+    expiry = Expiry(home, caller.folder, before)
+    for folder in home.folders():
+        if _is_spent(folder, before, needed):
+            report["agents" if _removed(caller, folder) else "unmerged"].append(folder.name)
+    for folder in (*home.folders(), home.mailbox(None)):
+        with suppress(FileNotFoundError):
+            for task in Task.all_of(folder):
+                if task.id not in needed and (size := _forget(task, before)):
+                    report["tasks"] += 1
+                    report["bytes"] += size
+            report["bytes"] += _forget_keys(folder, before)
+    for folder in home.folders():
+        with suppress(FileNotFoundError), transaction(folder) as tx:
+            if not Task.current(folder):
+                report["bytes"] += _forget_rewinds(folder, before)
+                expiry.release(tx)
+    report["bytes"] += expiry.sweep() + _forget_logs(home, before)
+    trace.forget(home, lambda entry: entry.get("ts", 0) < before)
+
+
+def _is_spent(folder: AgentDir, before: float, needed: set[str]) -> bool:
+    """Whether an agent was made for one task, and nothing has happened to it for long enough."""
+    if not folder.has(roster.ONE_OFF) or Task.current(folder) or inbox.entries(folder):
+        return False
+    is_needed = folder.children() or any(task.id in needed for task in Task.all_of(folder))
+    return _older(folder.history, before) and not is_needed
+
+
+def _removed(caller: Caller, folder: AgentDir) -> bool:
+    """Remove an agent, unless its worktree or its workspace holds work."""
+    if not files.names(folder / "workspace"):
+        with suppress(SageError):
+            dispatch.call(caller, "remove", {"agent": folder.name})
+            return True
+    return False
+
+
+def _forget_rewinds(folder: AgentDir, before: float) -> int:
+    """Delete old rewinds, and then the blobs that no history names."""
+    old = [kept.history for kept in rewinds.all_kept(folder) if _older(kept.history, before)]
+    freed = sum(_delete(path) + _delete(path.with_suffix(".checkpoint")) for path in old)
+    if unused := {f"blobs/{name}" for name in files.names(folder / "blobs")}:
+        for history in (folder.history, *(kept.history for kept in rewinds.all_kept(folder))):
+            unused.difference_update(_blobs_of(history))
+    return freed + sum(_delete(folder / name) for name in unused)
+
+
+def _blobs_of(history: Path) -> Iterator[str]:
+    with log.opened(history) as descriptor:
+        for _, events in jsonl.search(descriptor, 0, os.fstat(descriptor).st_size, _BLOB):
+            yield from (str(each["payload"].get("blob")) for each in events)
+
+
+def _forget_logs(home: Home, before: float) -> int:
+    old = (path for path in (home.path / "logs").glob("*.log") if _older(path, before))
+    return sum(_delete(path) for path in old if not AgentDir(home, path.stem).has_runner())
 
 
 def _needed_by(folder: AgentDir) -> list[str]:

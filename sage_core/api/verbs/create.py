@@ -85,6 +85,8 @@ def create(
 
     def populate(draft: Path) -> None:
         files.write(draft / "instructions.md", chosen.get("instructions", ""))
+        if message and "name" not in given:
+            (draft / roster.ONE_OFF).touch()
 
     with idempotency.held(
         home.mailbox(caller.agent), name or str(caller.folder), key

@@ -1,19 +1,20 @@
 """Seeing what an agent changed."""
 
 import os
-from pathlib import Path
+import re
+import sys
 from typing import Annotated
 
+from sage_core.api import changesets
 from sage_core.api.arguments import AgentName
 from sage_core.api.caller import Caller
+from sage_core.api.changesets import All, Last, Scope, SinceReview, Turn
+from sage_core.api.checkouts import Checkout
 from sage_core.api.verb import Right, verb
-from sage_core.base.errors import SageError
-from sage_core.base.json import Json
+from sage_core.base.errors import Call, Option, SageError
 from sage_core.base.text import wellformed
-from sage_core.git import repo, snapshots, worktrees
-from sage_core.git.diffs import Diff
-from sage_core.store.home import AgentDir
-from sage_core.store.task import started_records
+from sage_core.git.diffs import Place
+from sage_core.protocol.review import DiffView
 
 
 @verb(targets=["agent"], needs=Right.SEE)
@@ -21,39 +22,59 @@ def diff(
     caller: Caller,
     *,
     agent: AgentName,
-    path: Annotated[str | None, "Only this file, with its text before and after."] = None,
-    stat: Annotated[bool, "List the files, without the patch."] = False,
+    path: Annotated[str | None, "Only this folder, or this file with its two texts."] = None,
+    stat: Annotated[bool, "List the files, without the patch or its hunks."] = False,
+    hunks: Annotated[bool, "List the hunks with their ids, even with stat."] = False,
     binary: Annotated[bool, "Put the bytes of binary files in the patch, for git apply."] = False,
-) -> Json:
-    """Show an agent's unmerged changes, or without a worktree those since its last task began."""
-    found, skipped = _changes(caller.home.folder(agent))
-    files, extra = found.files(), {}
-    if path := path and os.path.normpath(path):
-        if not (files := [each for each in files if each.path == path]):
-            raise SageError(f"{agent} has not changed {path}; `diff --stat` lists the paths")
-        extra = dict(zip(("before", "after"), found.texts(files[0]), strict=True))
-    return {
-        "agent": agent,
-        "root": str(found.repo.root),
-        "files": [each.shown() for each in files],
-        "skipped": [wellformed(each) for each in skipped],
-        "patch": "" if stat else found.patch(files, binary=binary),
-    } | extra
-
-
-def _changes(folder: AgentDir) -> tuple[Diff, list[str]]:
-    settings = folder.settings()
-    if record := settings.worktree:
-        tree, skipped = worktrees.work(record)
-        return Diff(worktrees.checkout(record), record["base"], tree), skipped
-    if not settings.project:
+    all: All = False,  # noqa: A002
+    last: Last = False,
+    turn: Turn = None,
+    since_review: SinceReview = False,
+    limit: Annotated[int | None, "The most characters of the patch, for one page of it."] = None,
+    cursor: Annotated[str | None, "From the page before, to get the next."] = None,
+) -> DiffView:
+    """Show an agent's unmerged changes, or without a worktree those of its last task."""
+    checkout = Checkout(caller.home.folder(agent))
+    found = changesets.find(checkout, Scope(all, last, turn, since_review))
+    changes, start = found.changes, _place(cursor, found.changes.id)
+    files = changes.under(path or ".", counted=not cursor)
+    if not files and os.path.normpath(path or ".") != ".":
         raise SageError(
-            f"{folder.name} does not work in a git repository, so there is nothing to compare "
-            f"with; `sage peek {folder.name}` lists the files that it wrote"
+            f"{agent} has not changed {path}",
+            code="not_found",
+            hint=[Call("diff", agent=agent, stat=True), " lists the paths"],
         )
-    found = repo.require(Path(settings.workdir))
-    now = snapshots.take(found, folder / "run").tree
-    since = next(
-        (task["checkpoint"] for task in started_records(folder) if "checkpoint" in task), ""
+    if stat:
+        patch, rest = "", None
+    elif limit or cursor:
+        patch, rest = changes.diff.page(files, start, limit or sys.maxsize, binary=binary)
+    else:
+        patch, rest = changes.diff.patch(files, binary=binary), None
+    listed = [] if cursor else files
+    view = DiffView(
+        agent=agent,
+        root=str(checkout.repo.root),
+        id=changes.id,
+        files=[each.shown() for each in listed],
+        hunks=changes.hunks(listed) if hunks or not (stat or limit) else [],
+        patch=patch,
+        skipped=[wellformed(each) for each in found.skipped],
+        overlaps=[wellformed(each) for each in found.overlaps],
+        cursor=f"{changes.id}-{rest.file}-{rest.offset}" if rest else None,
     )
-    return Diff(found, found.tree_of(since) if since else now, now), []
+    for each in listed:
+        if path and wellformed(each.path) == os.path.normpath(path):
+            view["before"], view["after"] = changes.diff.texts(each)
+    return view
+
+
+def _place(cursor: str | None, diff_id: str) -> Place:
+    if not cursor:
+        return Place(0, 0)
+    if found := re.fullmatch(rf"{diff_id}-(\d{{1,15}})-(\d{{1,15}})", cursor):
+        return Place(int(found[1]), int(found[2]))
+    raise SageError(
+        "that cursor is not one of the changes as they are now",
+        code="conflict",
+        hint=["start again without ", Option("cursor")],
+    )

@@ -1,21 +1,22 @@
 """Going back to an earlier turn."""
 
-from pathlib import Path
 from typing import Annotated
 
 from sage_core.api import views
 from sage_core.api.arguments import AgentName
 from sage_core.api.caller import Caller
+from sage_core.api.checkouts import Checkout, refuse_at_work
+from sage_core.api.restoring import Restoring
 from sage_core.api.verb import Right, verb
-from sage_core.base.errors import SageError, UsageError
-from sage_core.base.json import Json
-from sage_core.git import checkpoints, repo, snapshots
-from sage_core.history import log
+from sage_core.base.errors import Option, SageError, UsageError
+from sage_core.history import turns
 from sage_core.protocol.permissions import Rights
+from sage_core.protocol.results import Rewound
+from sage_core.protocol.review import TurnView
 from sage_core.store import lifecycle, rewinds
 from sage_core.store.home import AgentDir
 from sage_core.store.task import Task
-from sage_core.store.transaction import transaction
+from sage_core.store.transaction import Transaction, transaction
 
 
 @verb(targets=["agent"], needs=Right.GOVERN)
@@ -24,62 +25,99 @@ def rewind(
     *,
     agent: AgentName,
     to: Annotated[int | None, "The last turn to keep, as history numbers it. 0 keeps none."] = None,
-    files: Annotated[bool, "Put the files back too, as they were before the next turn."] = False,
+    files: Annotated[bool, "Also take back what the later turns did to the files."] = False,
+    whole: Annotated[bool, "Put every file back as it was then, whoever changed it."] = False,
     undo: Annotated[bool, "Take back the last rewind, with its files."] = False,
-) -> Json:
+    redo: Annotated[bool, "Take back the last undo."] = False,
+    dry_run: Annotated[bool, "Only say what it would do."] = False,
+    force: Annotated[bool, "Change the files even if another branch is checked out."] = False,
+) -> Rewound:
     """Make an agent forget its later turns. The rewind can be undone."""
-    if undo == (to is not None):
-        raise UsageError("rewind needs either `to`, a turn that history lists, or `undo`")
+    if [to is not None, undo, redo].count(True) != 1:
+        raise UsageError(
+            "rewind needs either a turn or an undo",
+            hint=["give one of ", Option("to"), ", ", Option("undo"), " and ", Option("redo")],
+        )
     folder = caller.home.folder(agent)
     with transaction(folder) as tx:
-        lifecycle.recover(tx)
-        if task := Task.current(folder):
-            raise SageError(f"{agent} is at work; wait, or `sage cancel {task.id}`, then rewind")
-        if undo:
-            kept, checkpoint = rewinds.last_kept(folder)
-            restored = _go_back(caller, folder, checkpoint, "undone-")
-            rewinds.copy(kept, folder.history)
-            kept.unlink()
-            kept.with_suffix(".checkpoint").unlink(missing_ok=True)
-        else:
-            size, dropped = rewinds.after(folder, to)
-            if not dropped:
-                raise SageError(f"{agent} has nothing after turn {to}; choose an earlier one")
-            restored = _go_back(caller, folder, _files_before(dropped) if files else None)
-            moves = rewinds.moves_after(folder, size)
-            rewinds.copy(folder.history, folder.history, size)
-            if moves:
-                log.append(folder.history, moves)
-        tx.publish("rewind", by=caller.name, text="undone" if undo else f"to turn {to}")
-        tx.notify("events")
-    return views.agent(folder) | restored
+        refuse_at_work(tx)
+        kept = rewinds.latest(folder, "undo" if undo else "redo") if to is None else None
+        size, dropped = (None, _taken_since(folder, kept)) if kept else rewinds.after(folder, to)
+        if not (kept or dropped):
+            why = f"{agent} has nothing after turn {to}"
+            raise SageError(why, code="not_found", hint="choose an earlier one")
+        restoring = before = None
+        if kept.before if kept else files or whole:
+            restoring = _plan(caller, folder, kept, dropped, whole=whole)
+        if not dry_run:
+            if restoring:
+                restoring.check(force=force)
+            before = _keep_and_write(tx, "redo" if undo else "undo", restoring)
+            if kept:
+                rewinds.copy(kept.history, folder.history)
+                kept.delete()
+            else:
+                rewinds.cut(tx, size)
+            _announce(tx, caller, "undone" if undo else "redone" if redo else f"to turn {to}")
+    changes = restoring.changes if restoring else []
+    return {
+        **views.agent(folder),
+        "dry_run": dry_run,
+        "turns": dropped,
+        "files": [each["path"] for each in changes],
+        "changes": changes,
+        "conflicts": restoring.conflicts if restoring else [],
+        "skipped": restoring.skipped if restoring else [],
+        "warnings": restoring.warnings if restoring else [],
+        "before": before,
+    }
 
 
-def _go_back(caller: Caller, folder: AgentDir, checkpoint: str | None, prefix: str = "") -> Json:
-    """Keep the present, then restore the files of a checkpoint if one is given."""
-    if not checkpoint:
-        rewinds.keep(folder, None, prefix)
-        return {"files": [], "before": None}
+def _taken_since(folder: AgentDir, kept: rewinds.Kept) -> list[TurnView]:
+    """The turns that going back to a kept history would drop, and that came after it."""
+    known = {(turn["task"], turn["ts"]) for turn in turns.of(kept.history)}
+    return [turn for turn in turns.of(folder.history) if (turn["task"], turn["ts"]) not in known]
+
+
+def _plan(
+    caller: Caller,
+    folder: AgentDir,
+    kept: rewinds.Kept | None,
+    dropped: list[TurnView],
+    *,
+    whole: bool,
+) -> Restoring:
     caller.check_grants(Rights("edit"), "restoring files")
-    settings = folder.settings()
-    workdir = Path(settings.workdir)
-    checkout = repo.require(workdir)
-    for other in caller.home.folders():
-        at_work = other.name != caller.agent and other.has_runner() and Task.current(other)
-        if at_work and repo.find(Path(other.settings().workdir)) == checkout:
-            raise SageError(f"{other.name} is at work on the same files; wait for it, then rewind")
-    present = checkpoints.take(workdir, folder.name, folder / "run")
-    assert present
-    snapshots.plan(checkout, present, checkout.tree_of(checkpoint))  # a refusal is nothing to undo
-    rewinds.keep(folder, present, prefix)
-    source = repo.find(Path(settings.worktree["source"])) if settings.worktree else None
-    return {"files": checkpoints.restore(workdir, checkpoint, present, source), "before": present}
-
-
-def _files_before(turn: rewinds.Turn) -> str:
-    if not turn["checkpoint"]:
+    if not (folder.setting("project") or folder.setting("worktree")):
         raise SageError(
-            f"the files before turn {turn['turn']} were not saved, as that needs a workdir in a "
-            "git repository; rewind without --files"
+            f"{folder.name} does not work in a git repository, so its files were not saved",
+            code="not_found",
+            hint=["rewind without ", Option("files")],
         )
-    return turn["checkpoint"]
+    checkout = Checkout(folder)
+    checkout.refuse_other_agents(caller)
+    if kept:
+        return Restoring.of_kept(checkout, kept, dropped, whole=whole)
+    return Restoring.of_turns(checkout, dropped, whole=whole)
+
+
+def _keep_and_write(tx: Transaction, way: rewinds.Way, restoring: Restoring | None) -> str | None:
+    """Save the present for the way back, then change the files. Returns their commit before."""
+    saved = rewinds.keep(tx, way, restoring.pinned() if restoring else None)
+    try:
+        if restoring:
+            restoring.write()
+    except SageError:  # a refusal is nothing to undo
+        saved.delete()
+        raise
+    return saved.before
+
+
+def _announce(tx: Transaction, caller: Caller, text: str) -> None:
+    """The agent's last task is the last one that it remembers the end of."""
+    last = turns.of(tx.folder.history)[-1:]
+    ended = last and last[0]["status"] and last[0]["task"]
+    task = Task(tx.folder, ended) if ended else None
+    lifecycle.set_last(tx, task if task and task.is_finished() else None)
+    tx.publish("rewind", by=caller.name, text=text)
+    tx.notify("events")
