@@ -1,19 +1,12 @@
 """What Codex asks, as sage's requests."""
 
 import re
-import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from sage_core.runtime import Agent, Json, Question, Request
+from sage_core.runtime import Agent, Json, Question, Request, command_in
 
 from . import items
-
-# Codex has no tool that reads a file, so commands that can do nothing else count as reads.
-_WORD = r"""([\w./,:=@+%-]+|'[^']*'|"[^"$`\\]*")"""
-_SED = r"sed -n '\d+,\d+p'( [\w./][\w./-]*)*"
-_READ = rf"((cat|head|tail|ls|nl|wc|pwd|grep|rg)( {_WORD})*|{_SED})"
-_READS = rf"(?s)(?!.*--(pre|hostname-bin)){_READ}( (\||&&) {_READ})*"
 
 _INTERPRETERS = r"(\S*/)?((ba|z|da|fi)?sh|python[\d.]*|node|irb|psql|mysql|sqlite3|ssh)( -\S+)*"
 _TYPING = "Once this runs, Codex can type commands into it without asking."
@@ -53,16 +46,10 @@ def verdict(method: str, params: Json, *, allowed: bool) -> Json:
 
 
 def command_request(wrapped: str, cwd: Path, workdir: Path) -> Request:
-    """The model chooses each command's folder, so one outside the workdir is spelled out."""
+    """The model chooses each command's folder, so any but the workdir is spelled out."""
     command = items.unwrap(wrapped)
-    inside = cwd.resolve().is_relative_to(workdir.resolve())
-    shown = command if inside else f"cd {shlex.quote(str(cwd))} && {command}"
-    if not re.fullmatch(_READS, command):
-        warning = _TYPING if re.fullmatch(_INTERPRETERS, command) else ""
-        return Request("shell", shown, warning=warning)
-    # Any word may be a path, or an option with one attached.
-    words = (re.sub(r"^(--[\w-]+=|-\w+)", "", word) for word in shlex.split(command))
-    return Request("shell", shown, "read", [str(cwd / word) for word in words])
+    warning = _TYPING if re.fullmatch(_INTERPRETERS, command) else ""
+    return Request("shell", command_in(cwd, workdir, command), warning=warning)
 
 
 def questions(asked: list[Json]) -> Request:

@@ -35,10 +35,10 @@ class Rights(NamedTuple):
     allow: Sequence[str] = ()
     """The rules that let commands run unasked."""
 
-    def may_run(self, command: str) -> bool:
-        if self.level in ("full", "read-only"):
-            return self.level == "full"
-        return rules.covers(self.allow, command)
+    def may_run(self, command: str, workdir: Path | None = None) -> bool:
+        """With a `workdir`, what only reads inside it is free at every level."""
+        allow = () if self.level == "read-only" else self.allow
+        return self.level == "full" or rules.covers(allow, command, workdir)
 
     def includes(self, other: "Rights") -> bool:
         """Whether these rights reach as far as the others do."""
@@ -49,7 +49,7 @@ class Rights(NamedTuple):
 
     def decide(self, kind: str, command: str, paths: Sequence[str], workdir: Path) -> bool | None:
         """Allow a request, deny it, or (None) leave it to someone who has the right."""
-        if self.level == "full" or (kind == "command" and self.may_run(command)):
+        if self.level == "full" or (kind == "command" and self.may_run(command, workdir)):
             return True
         inside = all(_within(workdir, path) is not None for path in paths)
         if kind == "read":

@@ -1,18 +1,19 @@
 """Rules, which let commands run unasked.
 
 A rule is the first words of a command, such as `git status`, or several of those with `;` between
-them. One that starts with `exactly: ` is a whole command line, and covers nothing else.
+them. It may end in ` *` or `:*`, as other tools spell it. One that starts with `exactly: ` is a
+whole command line, and covers nothing else.
 """
 
 import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
+
+from sage_core.protocol import reads, shell
 
 EXACTLY = "exactly: "
-
-_SEPARATORS = ";&|\n"
-_HARMLESS_REDIRECT = r"(?<=\s)(?:[12]?>&[12]|[12&]?> ?/dev/null)(?=\s|$)"
-_OPAQUE = r"`|\$[({\['\"]|\\\n|(?:^|[\s;&|])#"
+_MOST_FOLDERS = 16
 
 _DESTROYS = """rm rmdir unlink shred trash mv cp ln dd install truncate tee rsync scp chmod chown
 chgrp mkfs kill pkill killall sed tar zip unzip gzip patch curl wget psql mysql sqlite redis-cli"""
@@ -29,22 +30,34 @@ _RISKY_WORDS = frozenset(
 _GENTLE_GIT = ("status", "diff", "log", "show", "blame", "ls-files", "rev-parse", "add", "commit")
 
 
-def covers(rules: Sequence[str], command: str) -> bool:
-    """Whether a command is one of the exact rules, or each of its parts starts with another."""
+def covers(rules: Sequence[str], command: str, workdir: Path | None = None) -> bool:
+    """Whether a command is one of the exact rules, or each of its parts starts with another.
+
+    With a `workdir`, a part that only reads inside it, or changes to a folder there, needs no rule.
+    """
     if EXACTLY + command.strip(" \n") in rules:
         return True
-    prefixes = [words for rule in rules if not rule.startswith(EXACTLY) for words in parts(rule)]
-    commands = parts(command)
-    return bool(commands) and all(
-        any(words[: len(prefix)] == prefix for prefix in prefixes) for words in commands
-    )
+    starts = [words for rule in rules if not rule.startswith(EXACTLY) for words in prefixes(rule)]
+    commands = shell.commands(command)
+    folders = {workdir} if workdir else set()  # where it may be by now, for a `cd` can fail
+    for words in commands:
+        texts, free = [word.text for word in words], False
+        if workdir and texts[0] in ("cd", "pushd", "popd"):
+            places = [reads.destination(words, folder, workdir) for folder in folders]
+            free = texts[0] == "cd" and 0 < len(places) < _MOST_FOLDERS and all(places)
+            folders = folders.union(filter(None, places)) if free else set()
+        elif workdir and folders:
+            free = all(reads.only_reads(words, folder, workdir) for folder in folders)
+        if not (free or any(texts[: len(start)] == start for start in starts)):
+            return False
+    return bool(commands)
 
 
 def includes(rules: Sequence[str], other: str) -> bool:
     """Whether the rules cover all that another rule does."""
     if other.startswith(EXACTLY):
         return covers(rules, other.removeprefix(EXACTLY))
-    return covers([rule for rule in rules if not rule.startswith(EXACTLY)], other)
+    return covers([rule for rule in rules if not rule.startswith(EXACTLY)], _unstarred(other))
 
 
 def rule_for(command: str) -> str | None:
@@ -54,7 +67,7 @@ def rule_for(command: str) -> str | None:
     """
     import shlex
 
-    commands = parts(command)
+    commands = _texts(command)
     if any(map(_is_risky, commands)):
         return EXACTLY + command.strip(" \n")
     return "; ".join(map(shlex.join, commands)) or None
@@ -64,34 +77,20 @@ def split(rule: str) -> list[str]:
     """A rule as one for each of its commands."""
     import shlex
 
-    return [rule] if rule.startswith(EXACTLY) else list(map(shlex.join, parts(rule)))
+    return [rule] if rule.startswith(EXACTLY) else list(map(shlex.join, prefixes(rule)))
 
 
-def parts(command: str) -> list[list[str]]:
-    """The words of each simple command in a line, or none if it could hide another.
+def prefixes(rule: str) -> list[list[str]]:
+    """The first words of each command that a rule names."""
+    return _texts(_unstarred(rule))
 
-    Substitutions, subshells, comments and redirections into files all count as hiding.
-    """
-    import shlex
 
-    if re.search(_OPAQUE, command):
-        return []
-    lexer = shlex.shlex(
-        re.sub(_HARMLESS_REDIRECT, "", command), posix=True, punctuation_chars=_SEPARATORS + "<>()"
-    )
-    lexer.whitespace, lexer.commenters, lexer.whitespace_split = " \t", "", True
-    commands: list[list[str]] = [[]]
-    try:
-        for word in lexer:
-            if not word or word.strip(lexer.punctuation_chars):
-                commands[-1].append(word)
-            elif word.strip(_SEPARATORS):
-                return []
-            else:
-                commands.append([])
-    except ValueError:
-        return []
-    return [words for words in commands if words]
+def _unstarred(rule: str) -> str:
+    return re.sub(r"[ :]\*\s*\Z", "", rule)
+
+
+def _texts(line: str) -> list[list[str]]:
+    return [[word.text for word in words] for words in shell.commands(line)]
 
 
 def _is_risky(words: list[str]) -> bool:

@@ -29,7 +29,7 @@ from sage_core.protocol.requests import Question
 from sage_core.protocol.sessions import Capabilities, SlashCommand
 from sage_core.runtime.agent import Agent, McpServer
 from sage_core.runtime.messages import Messages
-from sage_core.runtime.requests import Answer, Request
+from sage_core.runtime.requests import Answer, Request, command_in
 from sage_core.runtime.session import Conversation, Session
 from sage_core.runtime.turn import Channel, Image, Turn
 
@@ -53,6 +53,7 @@ __all__ = [
     "SlashCommand",
     "Turn",
     "Unavailable",
+    "command_in",
     "events",
     "unified_diff",
 ]

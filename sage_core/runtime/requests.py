@@ -1,7 +1,9 @@
 """What a runtime asks on its model's behalf, and what it gets back."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from sage_core.protocol.requests import Kind, Question, Verdict
 
@@ -56,3 +58,12 @@ class Answer:
             )
         why = f" The reason: {self.reason}" if self.reason else ""
         return f"The user has not permitted this.{why}"
+
+
+def command_in(cwd: Path, workdir: Path, command: str) -> str:
+    """A command as it must be shown and judged, if it is to run in `cwd`."""
+    cwd, workdir = cwd.resolve(), workdir.resolve()
+    if cwd == workdir:
+        return command
+    folder = cwd.relative_to(workdir) if cwd.is_relative_to(workdir) else cwd
+    return f"cd {shlex.quote(str(folder))} && {command}"

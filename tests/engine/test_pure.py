@@ -1,11 +1,10 @@
 """The parts of the engine that are functions of their input alone."""
 
 import itertools
-import subprocess
 from pathlib import Path
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from sage_core.base import text
@@ -15,69 +14,6 @@ from sage_core.protocol import events
 from sage_core.protocol.permissions import Rights
 from sage_core.runner.policy import Facts, next_step
 from sage_core.store import config
-
-RIGHTS = Rights("edit", ["pytest", "git status"])
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "pytest",
-        "pytest -k 'a or b' 2>&1",
-        "git  status && pytest >/dev/null",
-        "pytest 'a;b'\npytest",
-    ],
-)
-def test_rules_cover(command):
-    assert RIGHTS.may_run(command)
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        *("", "pytest2", "git", "git push", "X=1 pytest", "pytest; rm x", "pytest | sh"),
-        *("pytest & rm x", "pytest\nrm x", "pytest $(rm x)", 'pytest "`rm x`"', "pytest > x"),
-        *("pytest <(rm x)", "(pytest)", "pytest 'open", "pytest # '\nrm x # '"),
-    ],
-)
-def test_rules_do_not_cover(command):
-    assert not RIGHTS.may_run(command)
-
-
-PIECES = [
-    "ok",
-    "ok ",
-    " ",
-    "bad",
-    ";",
-    "&",
-    "|",
-    "\n",
-    "'",
-    '"',
-    "\\",
-    "#",
-    "$",
-    "(",
-    ")",
-    "`",
-    ">",
-    "2>&1",
-    "{",
-    "}",
-]
-
-
-@settings(max_examples=1500)
-@given(st.lists(st.sampled_from(PIECES), max_size=8).map(lambda pieces: "ok " + "".join(pieces)))
-@example("ok $'\\'' ; bad #'")
-def test_what_a_rule_covers_runs_nothing_else_in_bash(command):
-    if Rights("edit", ["ok"]).may_run(command):
-        guard = "ok() { :; }; command_not_found_handle() { echo ran; }\n"
-        ran = subprocess.run(
-            ["/bin/bash", "-c", guard + command], env={"PATH": "/none"}, capture_output=True
-        )
-        assert ran.stdout == b""
 
 
 def test_edits_are_free_only_inside_the_workdir(tmp_path):

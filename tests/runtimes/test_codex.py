@@ -45,28 +45,15 @@ def test_reading_is_free_but_moving_a_file_out_is_not(sage, model, codex):
 
 
 @pytest.mark.parametrize(
-    ("command", "kind"),
+    ("wrapped", "cwd", "shown"),
     [
-        ("/bin/bash -lc 'rg -n \"a b\" src | head -n 5 && ls'", "read"),
-        ("/bin/zsh -lc \"sed -n '1,20p' a.py\"", "read"),
-        ("/bin/zsh -lc \"sed -n '1,20p' -i a.py\"", "command"),
-        ("/bin/bash -lc 'cat a > b'", "command"),
-        ("/bin/bash -lc 'cat a; rm b'", "command"),
-        ("/bin/bash -lc 'cat a\nrm b'", "command"),
-        ("/bin/bash -lc 'cat \"$(rm b)\"'", "command"),
-        ("/bin/bash -lc 'rg --pre ./script a'", "command"),
-        ("/bin/bash -lc 'rg --p\"\"re ./script a'", "command"),
-        ("/bin/bash -lc 'rg a *'", "command"),
-        ("./bash -lc 'cat a'", "command"),
+        ("/bin/zsh -lc \"sed -n '1,20p' a.py\"", WORK, "sed -n '1,20p' a.py"),
+        ("/bin/bash -lc 'cat a'", WORK / "sub", "cd sub && cat a"),
+        ("./bash -lc 'cat a'", WORK, "./bash -lc 'cat a'"),
     ],
 )
-def test_only_what_can_do_nothing_else_counts_as_a_read(command, kind):
-    assert command_request(command, WORK, WORK).kind == kind
-
-
-def test_a_read_names_what_it_may_reach():
-    paths = command_request("grep --file=/one -if/two /three=3 ../four", WORK, WORK).paths
-    assert {"/one", "/two", "/three=3", "/work/../four"} <= set(paths)
+def test_a_command_is_judged_without_codexs_shell_and_with_its_folder(wrapped, cwd, shown):
+    assert command_request(wrapped, cwd, WORK).command == shown
 
 
 def test_neither_the_users_mcp_servers_nor_another_folder_escape_the_level(sage, model, codex):

@@ -1,5 +1,6 @@
 """Answering a request."""
 
+from pathlib import Path
 from typing import Annotated
 
 from sage_core.api import references, views
@@ -94,7 +95,7 @@ def _rule(asked: RequestRecord, given: str | None) -> str:
             code="invalid_argument",
             hint=["approve this one without ", Option("always" if given is None else "rule")],
         )
-    if given is not None and not rules.covers([given], asked["command"]):
+    if given is not None and not rules.covers([given], asked["command"], Path(asked["cwd"])):
         raise UsageError(
             f"the rule {given[:80]!r} does not cover this command",
             hint="give its first words, with `;` between those of its parts",

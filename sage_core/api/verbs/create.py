@@ -21,7 +21,7 @@ from sage_core.git import repo, worktrees
 from sage_core.protocol.names import check_name
 from sage_core.protocol.permissions import LEVELS, Level, Rights, runs_later
 from sage_core.protocol.results import AgentView
-from sage_core.protocol.rules import parts
+from sage_core.protocol.rules import prefixes
 from sage_core.store import idempotency, roster, stopping, supervisor
 from sage_core.store.config import Config
 from sage_core.store.home import AgentDir
@@ -205,7 +205,7 @@ def _settings(caller: Caller, config: Config, chosen: Json) -> Settings:
     }
     settings = Settings(**fields)
     for rule in settings.allow:
-        if len(parts(rule)) != 1 or settings.permissions == "read-only":
+        if len(prefixes(rule)) != 1 or settings.permissions == "read-only":
             raise UsageError(
                 f"{rule!r} cannot be allowed: a rule is the first words of one plain command, "
                 "for an agent that is not read-only"
