@@ -1,9 +1,11 @@
-"""Any Agent Client Protocol agent, from an `[acp.NAME]` table in config.toml."""
+"""Any Agent Client Protocol agent, from an `[acp.NAME]` table or from those that sage knows."""
 
 import shutil
+from contextlib import AbstractAsyncContextManager
 
-from sage_core.runtime import Agent, SageError, Turn
-from sage_core.runtime.acp import Client
+from sage_core.runtime import Agent, Capabilities, Conversation, SageError, Session, acp
+
+CAPABILITIES = Capabilities(instructions=True, images=True, plan=True, effort=True)
 
 
 async def start(agent: Agent) -> None:
@@ -17,19 +19,31 @@ async def start(agent: Agent) -> None:
         raise SageError(f"`env` for {command[0]} in config.toml must be a table of strings")
     if not shutil.which(command[0], path=agent.env.get("PATH")):
         raise SageError(
-            f"{command[0]} is not on the PATH; install it, "
-            "or add its folder to `path` in config.toml"
+            f"{command[0]} is not on the PATH",
+            code="not_installed",
+            hint="install it, or add its folder to `path` in config.toml",
         )
-    if agent.permissions != "full" and agent.options.get("asks") is not True:
+    if agent.permissions != "full" and not _asks(agent):
         raise SageError(
             f"sage can hold {command[0]} to `{agent.permissions}` only if it asks before each "
-            "edit and command; set it up to ask and add `asks = true` to its table in "
-            "config.toml, or use --permissions full"
+            "edit and command",
+            code="invalid_argument",
+            hint="set it up to ask and put `asks = true` under [acp.NAME] in config.toml, "
+            "or set its permissions to full",
         )
 
 
-async def inject(turn: Turn) -> None:
-    agent = turn.agent
-    command = agent.options["command"]
-    client = Client(turn, command[0], "run it by hand and log in")
-    await client.run([*command, *agent.args], agent.options.get("env"), agent.model)
+def open_session(conversation: Conversation) -> AbstractAsyncContextManager[Session]:
+    agent = conversation.agent
+    command, env = agent.options["command"], _asking(agent) | agent.options.get("env", {})
+    dialect = acp.Dialect(command[0], "run it by hand and log in", agent.workdir, _asks(agent))
+    return acp.connect(conversation, dialect, [*command, *agent.args], env, agent.model)
+
+
+def _asks(agent: Agent) -> bool:
+    return agent.options.get("asks") is True or bool(_asking(agent))
+
+
+def _asking(agent: Agent) -> dict[str, str]:
+    """At `full` these would only turn what the user's own settings deny into a yes."""
+    return {} if agent.permissions == "full" else dict(agent.options.get("asking", {}))

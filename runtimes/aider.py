@@ -10,11 +10,11 @@ from pathlib import Path
 
 import orjson
 
-from sage_core.runtime import Agent, Request, ResumeLost, SageError, Turn, events
+from sage_core.runtime import Agent, Capabilities, Request, ResumeLost, SageError, Turn, events
 from sage_core.runtime.failures import diagnose
 
 PROGRAM = "aider"
-LEVELS = ("read-only", "edit", "full")
+CAPABILITIES = Capabilities(program=PROGRAM, levels=("read-only", "edit", "full"))
 
 FLAGS = """--no-pretty --no-fancy-input --no-analytics --analytics-log=/dev/stdout --encoding=utf-8
 --no-check-update --no-show-release-notes --no-show-model-warnings --no-detect-urls --no-gitignore
@@ -51,8 +51,8 @@ async def start(agent: Agent) -> None:
             settings = (folder or agent.workdir) / ".aider.conf.yml"
             if settings.is_file() and YES_ALWAYS.search(settings.read_text(errors="replace")):
                 raise SageError(
-                    f"yes-always in {settings} lets aider edit outside its folder; "
-                    "take it out, or use --permissions full"
+                    f"yes-always in {settings} lets aider edit outside its folder",
+                    hint="take it out, or set its permissions to full",
                 )
 
 
@@ -146,7 +146,7 @@ class Reader:
             self._switch("thinking" if line == THINKING else "token")
         elif not self._voice and line.startswith("Applied edit to "):
             call, path = uuid.uuid4().hex, line.removeprefix("Applied edit to ")
-            self.turn.emit(events.tool_call(call, "edit", {"path": path}))
+            self.turn.emit(events.tool_call(call, "edit", {"path": path}, kind="edit"))
             self.turn.emit(events.tool_result(call, "edit", line))
         elif OWN_LINE.fullmatch(line):
             self._gap += f"{line}\n"

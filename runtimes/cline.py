@@ -2,16 +2,28 @@
 
 import re
 import time
-from dataclasses import asdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import orjson
 
-from sage_core.base.json import Json
-from sage_core.runtime import Agent, Request, Turn, events
-from sage_core.runtime.acp import Client
+from sage_core.runtime import (
+    Agent,
+    Capabilities,
+    Conversation,
+    Json,
+    Request,
+    Session,
+    Turn,
+    acp,
+    events,
+    unified_diff,
+)
 
-PROGRAM = "cline"
+CAPABILITIES = Capabilities(program="cline", instructions=True, plan=True)
+"""It says that it takes images, but passes only a prompt's text to its model."""
 
 ACCOUNTS = ("cline", "cline-pass", "openai-codex")
 """The providers whose login ACP mode finds by itself."""
@@ -20,14 +32,12 @@ SUBAGENTS = ("spawn_agent", "ux_verifier", "subagent_")
 PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)")
 
 
-class Cline(Client):
+class Cline(acp.Dialect):
     def tool(self, call: Json) -> str:
         return str(call.get("title", "tool")).partition(": ")[0]
 
-    async def allows(self, call: Json) -> bool:
-        if self.tool(call).startswith(SUBAGENTS):
-            return self.turn.agent.permissions == "full"
-        return await super().allows(call)
+    def escapes(self, call: Json) -> bool:
+        return self.tool(call).startswith(SUBAGENTS)
 
     def requests(self, call: Json) -> list[Request]:
         match self.tool(call), call.get("rawInput"):
@@ -51,36 +61,76 @@ class Cline(Client):
                 return ["."]
         return []
 
+    def diff(self, call: Json) -> str:
+        match self.tool(call), call.get("rawInput"):
+            case "apply_patch", {"input": str(patch)} | str(patch):
+                return patch  # it has no line numbers, but reads as a diff
+            case "editor", {"path": str(path), "new_text": str()}:
+                before, after = _edited(_text_in(self.workdir, path), call["rawInput"])
+                return unified_diff(path, before, after, self.workdir)
+        return ""
+
     def output(self, call: Json) -> str:
         raw = call.get("rawOutput")
         parts = raw if isinstance(raw, list) else [raw]
-        if not all(isinstance(part, dict) and "result" in part for part in parts):
+        if not all(isinstance(part, dict) and {"result", "error"} & part.keys() for part in parts):
             return super().output(call)
         said = (part.get(field) for part in parts if part for field in ("result", "error"))
         return "\n".join(text for text in said if text and isinstance(text, str))
 
 
+@dataclass
+class ClineSession:
+    session: acp.AcpSession
+
+    async def turn(self, turn: Turn) -> None:
+        began = time.time()
+        try:
+            await self.session.turn(turn)
+        finally:
+            _spend(turn, self.session.id, began)
+
+
 async def start(agent: Agent) -> None:
-    agent.which(PROGRAM, "npm install -g cline")
+    agent.which("cline", "npm install -g cline")
 
 
-async def inject(turn: Turn) -> None:
-    agent = turn.agent
+@asynccontextmanager
+async def open_session(conversation: Conversation) -> AsyncIterator[Session]:
+    agent, mcp = conversation.agent, conversation.mcp
     env, saved_model = _provider(agent)
     env["CLINE_SESSION_BACKEND_MODE"] = "local"  # or tools run in a daemon that sage cannot stop
     # Cline reads one file of servers, and the user's may hold secrets that must not be copied.
     own = _read(_place(agent, "MCP_SETTINGS_PATH", "settings/cline_mcp_settings.json"))
     if not own.get("mcpServers"):
-        servers = turn.scratch / "mcp.json"
-        server = asdict(turn.mcp) | {"timeout": 120}  # or it drops one that starts slowly
+        servers = conversation.scratch / "mcp.json"
+        server = asdict(mcp) | {"timeout": mcp.startup_seconds}
         servers.write_bytes(orjson.dumps({"mcpServers": {"sage": server}}))
         env["CLINE_MCP_SETTINGS_PATH"] = str(servers)
-    client = Cline(turn, PROGRAM, "run `cline auth`")
-    began = time.time()
-    try:
-        await client.run([PROGRAM, "--acp", *agent.args], env, agent.model or saved_model)
-    finally:
-        _spend(turn, client.session, began)
+    dialect = Cline("cline", "run `cline auth`", agent.workdir)
+    argv, model = ["cline", "--acp", *agent.args], agent.model or saved_model
+    async with acp.connect(conversation, dialect, argv, env, model) as session:
+        yield ClineSession(session)
+
+
+def _text_in(workdir: Path, path: str) -> str | None:
+    """A file outside the workdir is not read, or its text would reach the history unasked."""
+    with suppress(OSError, ValueError, RuntimeError):
+        file = (workdir / path).resolve()
+        if file.is_relative_to(workdir.resolve()) and file.is_file():
+            return file.read_text("utf-8", "replace")
+    return None
+
+
+def _edited(before: str | None, given: Json) -> tuple[str | None, str]:
+    """A file before and after a call of `editor`, or only the part if the file lacks that."""
+    old, new = given.get("old_text"), given["new_text"]
+    if before is not None and isinstance(line := given.get("insert_line"), int):
+        lines = before.split("\n")
+        return before, "\n".join([*lines[: line - 1], new, *lines[line - 1 :]])
+    if not isinstance(old, str):
+        return before, new
+    return (before, before.replace(old, new, 1)) if before and old in before else (old, new)
 
 
 def _strings(value: object) -> list[str]:
@@ -113,11 +163,11 @@ def _spend(turn: Turn, session: str, began: float) -> None:
         if message.get("metrics") and message.get("ts", 0) >= began * 1000
     ]
     if spent:
-        sent, received, cost = (
+        sent, received, cached, cost = (
             sum(each.get(field, 0) for each in spent)
-            for field in ("inputTokens", "outputTokens", "cost")
+            for field in ("inputTokens", "outputTokens", "cacheReadTokens", "cost")
         )
-        turn.emit(events.usage(sent, received, cost or None))
+        turn.emit(events.usage(sent, received, cost or None, cached_tokens=cached))
 
 
 def _place(agent: Agent, variable: str, default: str) -> Path:

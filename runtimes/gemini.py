@@ -1,15 +1,33 @@
 """Gemini CLI, over ACP."""
 
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from sage_core.base.json import Json
-from sage_core.runtime import Agent, SageError, Turn, events
-from sage_core.runtime.acp import Client
+from sage_core.runtime import (
+    Agent,
+    Capabilities,
+    Conversation,
+    Json,
+    Request,
+    SageError,
+    Session,
+    Turn,
+    acp,
+    events,
+)
 
-PROGRAM = "gemini"
+CAPABILITIES = Capabilities(program="gemini", instructions=True, images=True, plan=True, cost=False)
 
-POLICY = """
+NO_PLAN_MODE = """
+[[rule]]
+toolName = "enter_plan_mode"
+decision = "deny"
+priority = 999
+"""
+"""Over ACP it shows nobody its plan, and the mode would outlast the task."""
+ASKING = """
 [[rule]]
 toolName = ["run_shell_command", "write_file", "replace", "web_fetch"]
 argsPattern = "."  # or it would still run the commands that it thinks harmless
@@ -23,22 +41,35 @@ decision = "ask_user"
 priority = 999
 """
 """It outranks what the user's own settings let through."""
+UNTRUSTED = (
+    "gemini does not trust this folder, so it ran without GEMINI.md and MCP servers; "
+    "run `gemini` there to trust it, or give the agent the argument --skip-trust"
+)
 
 
-class Gemini(Client):
+class Gemini(acp.Dialect):
     broken = False
     """Whether a reply broke off and was never made good. Gemini calls that a normal end."""
+    _said_more = False
 
-    def notice(self, update: Json) -> None:
+    def amend(self, update: Json) -> Json:
         match update:
             case {"sessionUpdate": "agent_thought_chunk", "_meta": {"retry": True}}:
-                self.broken = True
-                self.end_message()
-            case {"sessionUpdate": "usage_update"} if self.speaking:  # it comes as a reply ends
+                self.broken, self._said_more = True, False
+                return {"sessionUpdate": "notice", "title": "The reply broke off. Gemini retries."}
+            case {"content": {"text": str(text)}} if text.startswith("[MODE_UPDATE] "):
+                mode = text.removeprefix("[MODE_UPDATE] ")
+                return {"sessionUpdate": "notice", "title": f"Gemini is in its {mode} mode."}
+            case {"sessionUpdate": "agent_message_chunk"}:
+                self._said_more = True
+            case {"sessionUpdate": "usage_update"} if self._said_more:  # it comes as a reply ends
                 self.broken = False
             case {"sessionUpdate": "tool_call"}:
                 self.broken = False
-        super().notice(update)
+        return update
+
+    def requests(self, call: Json) -> list[Request]:
+        return [] if self.tool(call) == "write_todos" else super().requests(call)
 
     def tool(self, call: Json) -> str:
         return str(call["toolCallId"]).rpartition("__")[0] or super().tool(call)
@@ -51,18 +82,34 @@ class Gemini(Client):
         return super().arguments(call)
 
 
+@dataclass
+class GeminiSession:
+    session: acp.AcpSession
+    dialect: Gemini
+    warned: bool = False
+
+    async def turn(self, turn: Turn) -> None:
+        await self.session.turn(turn)
+        if self.dialect.broken:
+            raise SageError("gemini gave up on a reply that kept breaking off", hint="try again")
+        if not self.warned and "untrusted folder" in self.session.stderr:
+            self.warned = True
+            turn.emit(events.error(UNTRUSTED))
+
+
 async def start(agent: Agent) -> None:
-    agent.which(PROGRAM, "npm install -g @google/gemini-cli")
+    agent.which("gemini", "npm install -g @google/gemini-cli")
 
 
-async def inject(turn: Turn) -> None:
-    agent = turn.agent
-    argv = [PROGRAM, "--acp", "--approval-mode=default"]
+@asynccontextmanager
+async def open_session(conversation: Conversation) -> AsyncIterator[Session]:
+    agent = conversation.agent
+    asks = agent.permissions != "full"
+    policy = conversation.scratch / "policy.toml"
+    policy.write_text(NO_PLAN_MODE + (ASKING if asks else ""))
+    argv = ["gemini", "--acp", "--approval-mode=default", f"--admin-policy={policy}"]
     if agent.model:
         argv.append(f"--model={agent.model}")
-    if agent.permissions != "full":
-        (policy := turn.scratch / "policy.toml").write_text(POLICY)
-        argv.append(f"--admin-policy={policy}")
     if agent.permissions == "read-only":  # no policy makes a server ask that the user trusts
         argv.append("--allowed-mcp-server-names=sage")
     # Only a trusted folder gets MCP servers and GEMINI.md, but trust also runs the folder's hooks.
@@ -70,17 +117,10 @@ async def inject(turn: Turn) -> None:
         (agent.workdir / settings).exists() for settings in (".gemini", ".env")
     ):
         argv.append("--skip-trust")
-    client = Gemini(turn, PROGRAM, "run `gemini` to log in, or set GEMINI_API_KEY")
-    await client.run([*argv, *agent.args], _login(agent))
-    if client.broken:
-        raise SageError("gemini gave up on a reply that kept breaking off; try again")
-    if "untrusted folder" in client.child.stderr:
-        turn.emit(
-            events.error(
-                "gemini does not trust this folder, so it ran without GEMINI.md and MCP servers; "
-                "run `gemini` there to trust it, or give the agent the argument --skip-trust"
-            )
-        )
+    login = "run `gemini` to log in, or set GEMINI_API_KEY"
+    dialect = Gemini("gemini", login, agent.workdir, asks)
+    async with acp.connect(conversation, dialect, [*argv, *agent.args], _login(agent)) as session:
+        yield GeminiSession(session, dialect)
 
 
 def _login(agent: Agent) -> dict[str, str]:

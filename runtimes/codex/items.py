@@ -3,7 +3,7 @@
 import re
 import shlex
 from contextlib import suppress
-from os.path import join
+from os.path import join, lexists
 from pathlib import Path
 
 import orjson
@@ -63,6 +63,12 @@ def paths(file_change: Json) -> list[str]:
     return [path for pair in ends for path in pair if path]
 
 
+def replaced(file_change: Json) -> list[str]:
+    """The files that it would add, though they exist."""
+    added = (each["path"] for each in file_change["changes"] if each["kind"]["type"] == "add")
+    return list(filter(lexists, added))
+
+
 def diff(file_change: Json, workdir: Path) -> str:
     return "".join(_diff_of_file(each, workdir) for each in file_change["changes"])
 
@@ -71,20 +77,14 @@ def _diff_of_file(change: Json, workdir: Path) -> str:
     """Codex gives the text of a file that is added or deleted, and bare hunks for any other."""
     path, text = change["path"], change["diff"]
     match change["kind"]["type"]:
-        case "add":  # which may replace a file
-            return unified_diff(path, _text_of(workdir / path), text, workdir)
+        case "add":  # a file that it replaces is not read, since the user may have denied that
+            return unified_diff(path, None, text, workdir)
         case "delete":
             return unified_diff(path, text, None, workdir)
     moved = change["kind"].get("move_path") or path
     old, new = (each.removeprefix(join(workdir, "")) for each in (path, moved))
     hunks = text.removesuffix(f"\n\nMoved to: {moved}")
     return f"--- {join('a', old)}\n+++ {join('b', new)}\n{hunks}"
-
-
-def _text_of(path: Path) -> str | None:
-    with suppress(OSError):
-        return path.read_text("utf-8", "replace") if path.is_file() else None
-    return None
 
 
 def todo(steps: list[Json]) -> Event:

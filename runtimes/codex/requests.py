@@ -20,7 +20,10 @@ def approval(method: str, params: Json, item: Json, agent: Agent) -> Request | N
             request = command_request(wrapped, workdir / (params.get("cwd") or ""), workdir)
         case "item/fileChange/requestApproval", _ if item.get("changes"):
             paths, diff = items.paths(item), items.diff(item, workdir)
-            request = Request("apply_patch", f"edit {', '.join(paths)}", "edit", paths, diff=diff)
+            deed = f"edit {', '.join(paths)}"
+            if replaced := items.replaced(item):
+                deed += f", replacing all that is in {', '.join(replaced)}"
+            request = Request("apply_patch", deed, "edit", paths, diff=diff)
         case "item/permissions/requestApproval", {"permissions": dict(wanted)}:
             request = Request("permissions", f"widen its sandbox to {_in_words(wanted)}", "other")
         case "mcpServer/elicitation/request", {"_meta": {"codex_approval_kind": _}}:

@@ -55,11 +55,11 @@ def _access(level: str, own: Json, profiles: Collection[str]) -> Json:
 def _config(conversation: Conversation, own: Json) -> Json:
     agent = conversation.agent
     config: Json = {} if agent.permissions == "full" else _guards(own)
-    config["mcp_optional_startup_grace_ms"] = 60_000
+    config["mcp_optional_startup_grace_ms"] = conversation.mcp.startup_seconds * 1000
     config["mcp_servers.sage"] = asdict(conversation.mcp) | {
         "env_vars": list(agent.env),  # by name: children need keys that Codex would withhold
         "default_tools_approval_mode": "approve",
-        "startup_timeout_sec": 60,
+        "startup_timeout_sec": conversation.mcp.startup_seconds,
     }
     files = read_only_files(own)
     if agent.permissions == "read-only":

@@ -36,7 +36,8 @@ def doctor(cli: Invocation) -> None:
         rows = (
             (
                 each["name"],
-                "ready" if each["ready"] else "unavailable",
+                ("ready" if each["ready"] else "unavailable")
+                + (", untested" if each.get("untested") else ""),
                 each["problem"] or each["version"],
             )
             for each in report["runtimes"]

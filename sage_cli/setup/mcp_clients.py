@@ -20,6 +20,7 @@ from sage_core.base.json import Json
 from sage_core.base.text import decode, preview
 from sage_core.execution import environment
 from sage_core.protocol.permissions import Level
+from sage_core.protocol.sessions import MCP_STARTUP_SECONDS
 from sage_core.store.home import Home
 
 NAMES = ("claude-code", "codex", "gemini", "cline", "cursor", "vscode")
@@ -76,7 +77,7 @@ def _client(name: str, server: list[str]) -> Client:
         case "cline":
             data = _place("CLINE_DATA_DIR", _place("CLINE_DIR", user / ".cline") / "data")
             file = _place("CLINE_MCP_SETTINGS_PATH", data / "settings/cline_mcp_settings.json")
-            return Client(file, None, timeout=120)
+            return Client(file, None, timeout=MCP_STARTUP_SECONDS)
         case "cursor":
             return Client(user / ".cursor/mcp.json", None)
         case "vscode":

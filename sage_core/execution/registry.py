@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sage_core.base import files
 from sage_core.base.errors import SageError, explain, suggest
 from sage_core.base.json import Json
-from sage_core.execution import environment
+from sage_core.execution import acp_agents, environment
 from sage_core.protocol.sessions import Capabilities
 from sage_core.store.config import Config
 from sage_core.store.home import Home
@@ -65,14 +65,16 @@ class Runtime(NamedTuple):
 
 
 def names(home: Home, config: Config) -> list[str]:
-    return sorted({*_built_in(), *config.acp, *_drop_ins(home), *_installed().names})
+    return sorted(
+        {*_built_in(), *config.acp, *_drop_ins(home), *_installed().names, *acp_agents.KNOWN}
+    )
 
 
 def load(name: str, home: Home, config: Config) -> Runtime:
     if name in _built_in():
         return _from_module(name, importlib.import_module(_built_in()[name]), {})
     if name in config.acp:
-        return _from_module(name, importlib.import_module(_built_in()["acp"]), config.acp[name])
+        return _from_acp(name, config.acp[name])
     if name in _drop_ins(home):
         return _from_drop_in(name, home.path / "runtimes")
     if name in (installed := _installed()).names:
@@ -85,6 +87,8 @@ def load(name: str, home: Home, config: Config) -> Runtime:
                 hint=f"reinstall the package that has {installed[name].module}",
             ) from error
         return _from_module(name, module, {})
+    if name in acp_agents.KNOWN:
+        return _from_acp(name, {})
     known = names(home, config)
     raise SageError(
         f"there is no runtime {name[:80]!r}{suggest(name, known)}",
@@ -123,6 +127,12 @@ def _installed() -> "EntryPoints":
     from importlib.metadata import entry_points
 
     return entry_points(group=_ENTRY_POINTS)
+
+
+def _from_acp(name: str, table: Json) -> Runtime:
+    """A table with no command of its own adds to the entry that sage has for that name."""
+    options = table if "command" in table else acp_agents.KNOWN.get(name, {}) | table
+    return _from_module(name, importlib.import_module(_built_in()["acp"]), options)
 
 
 def _from_drop_in(name: str, folder: Path) -> Runtime:

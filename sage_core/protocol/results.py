@@ -215,6 +215,8 @@ class RuntimeHealth(TypedDict):
     version: str | None
     problem: str | None
     """Why it cannot run, and what to do about it."""
+    untested: NotRequired[bool]
+    """sage knows how to start it, but its tests have never run it."""
 
 
 class Health(TypedDict):

@@ -5,6 +5,9 @@ from typing import Literal, NamedTuple, TypedDict
 
 from sage_core.protocol.permissions import LEVELS
 
+MCP_STARTUP_SECONDS = 120
+"""How long a vendor's program should wait for `sage-mcp`. Some drop one that starts slowly."""
+
 
 class Capabilities(NamedTuple):
     """What a runtime can do. sage refuses, with a plain message, to ask more of it."""

@@ -4,11 +4,13 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.process.spawner import Spawner
 from sage_core.protocol.permissions import Level
+from sage_core.protocol.sessions import MCP_STARTUP_SECONDS
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class McpServer:
     command: str
     args: list[str]
     env: dict[str, str]
+    startup_seconds: ClassVar[int] = MCP_STARTUP_SECONDS
 
 
 def spawner(agent: Agent, **limits: int) -> Spawner:

@@ -20,6 +20,6 @@ def diagnose(program: str, said: str, login: str, status: int = 0) -> SageError:
     """The error for what a program `said`. `login` tells the user how to log in to it."""
     said = said.strip().removesuffix(".")
     if status == 401 or re.search(_LOGIN, said, re.IGNORECASE):
-        return SageError(f"{program} is not logged in ({said}); {login}")
+        return SageError(f"{program} is not logged in ({said})", code="not_logged_in", hint=login)
     outage = status == 429 or 500 <= status < 600 or re.search(_OUTAGE, said, re.IGNORECASE)
     return (Unavailable if outage else SageError)(f"{program} failed: {said}")

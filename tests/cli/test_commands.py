@@ -199,6 +199,8 @@ def test_doctor_says_what_to_do(sage):
     assert "bash" in rows["bash"]["version"]
     assert not rows["codex"]["ready"]
     assert "npm install" in rows["codex"]["problem"]
+    assert rows["goose"]["untested"]
+    assert "untested" not in rows["opencode"]
 
 
 @pytest.mark.parametrize("command", list(commands()), ids=lambda command: command.name)

@@ -1,14 +1,14 @@
 """The ACP client against a faulty agent, and what `[acp.NAME]` accepts."""
 
 import json
+import re
 import sys
 
 import pytest
 
 from sage_core.base.errors import Unavailable
 from sage_core.runtime.failures import diagnose
-from tests.support import acp_agent, conformance
-from tests.support.vendors import acp as opencode
+from tests.support import acp_agent, conformance, stand_in, vendors
 
 COMMAND = f"command = {json.dumps([sys.executable, acp_agent.__file__])}"
 
@@ -48,15 +48,44 @@ def test_only_reads_and_sages_own_tools_pass_at_read_only(sage):
     assert answers == ["allow_once", "reject_once", "reject_once", "reject_once", "allow_once"]
 
 
-def test_a_prompt_is_no_command_and_a_forgetful_agent_is_told_the_history(sage):
+def test_only_its_own_commands_come_first_and_a_forgetful_agent_is_told_the_history(sage):
     create(sage, COMMAND, "--permissions", "full")
-    assert sage.ask("a", "/init xyzzy echo")["output"].lstrip()[0] != "/"
+    assert sage.ask("a", "/etc xyzzy echo")["output"].lstrip()[0] != "/"
+    assert sage.ask("a", "/tidy echo")["output"].startswith("/tidy echo")
+    sage.run("stop", "a")
     assert "xyzzy" in sage.ask("a", "echo")["output"]
 
 
-def test_a_model_that_cannot_be_chosen_is_not_ignored(sage):
-    create(sage, COMMAND, "--permissions", "full", "--model", "big")
-    assert "offers no choice of model" in sage.ask("a", "echo")["error"]
+def test_a_command_acts_unasked_so_another_agent_needs_leave_to_send_one(sage):
+    sage("create", "lead")
+    create(sage, f"{COMMAND}\nasks = true", "--permissions", "read-only", "--parent", "lead")
+    sent = sage("send", "a", "/tidy", env={"SAGE_AGENT_NAME": "lead"})
+    assert "/tidy was not allowed" in sage.finish(sent["id"])["error"]
+    assert sage.ask("a", "/tidy")["status"] == "done"
+
+
+def test_a_form_is_a_question_and_plans_and_compaction_are_recorded(sage):
+    create(sage, COMMAND, "--permissions", "full")
+    request = conformance.waiting(sage, task := sage.send("a", "inquire"))
+    assert request["questions"][0] == {"text": "The shed. Colour?", "options": ["Red", "Green"]}
+    sage("approve", request["id"], "--answer", "Green", "--answer", "2")
+    heard = json.loads(sage.finish(task)["output"])
+    assert heard == {"action": "accept", "content": {"colour": "g", "coats": 2}}
+    (todo,) = sage.history("a", "todo")
+    assert todo["payload"]["entries"] == [{"text": "Paint", "status": "pending"}]
+    assert "compacted" in str(sage.history("a", "notice"))
+
+
+@pytest.mark.parametrize(
+    ("table", "created", "sent", "cause"),
+    [
+        ("", ["--model", "big"], [], "offers no choice of model"),
+        ('env = { VERSION = "2" }', [], [], "speaks version 2 of ACP"),
+    ],
+)
+def test_what_it_cannot_do_is_not_ignored(sage, table, created, sent, cause):
+    create(sage, f"{COMMAND}\n{table}", "--permissions", "full", *created)
+    assert cause in sage.ask("a", "echo", *sent)["error"]
 
 
 @pytest.mark.parametrize(
@@ -69,11 +98,26 @@ def test_a_model_that_cannot_be_chosen_is_not_ignored(sage):
     ],
 )
 def test_a_table_that_cannot_work_is_refused(sage, table, cause):
-    assert cause in create(sage, table, code=1).stderr
+    assert cause in create(sage, table, code=None).stderr
 
 
-def test_the_manual_shows_the_table_that_is_tested():
-    assert opencode.ENTRY in conformance.PAGE.read_text()
+def test_a_known_agent_needs_a_table_only_to_say_that_it_asks(sage):
+    assert "goose is not on the PATH" in sage.run("create", "a", "-r", "goose", code=1).stderr
+    stand_in.install(sage.root / "bin", "", "goose")
+    assert "asks = true" in sage.run("create", "a", "-r", "goose", code=None).stderr
+    sage.configure("[acp.goose]\nasks = true")
+    assert sage("create", "a", "-r", "goose")["permissions"] == "edit"
+
+
+def test_the_manuals_table_holds_opencode_with_its_defaults_to_reading(sage, model):
+    opencode = vendors.connect("acp", sage, model)
+    (table,) = re.findall(r"```toml\n(\[acp\.mine\].*?)```", conformance.PAGE.read_text(), re.S)
+    sage.configure(table)
+    sage("create", "a", "-r", "mine", "-p", "read-only", "--workdir", sage.cwd)
+    model.script(opencode.run("touch touched"), "I could only read.")
+    assert sage.ask("a", "Review this.")["output"] == "I could only read."
+    assert "task" not in model.requests[0].tools
+    assert not list(sage.cwd.iterdir())
 
 
 @pytest.mark.parametrize(

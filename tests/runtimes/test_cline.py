@@ -58,11 +58,27 @@ def test_a_patch_is_free_only_inside_the_workdir(sage, model, cline):
     ],
 )
 def test_no_shape_of_input_that_it_takes_hides_what_is_asked(tmp_path, tool, kind, given, free):
-    request, *_ = Cline(None, "", "").requests({"title": tool, "kind": kind, "rawInput": given})
+    request, *_ = Cline("", "", tmp_path).requests({"title": tool, "kind": kind, "rawInput": given})
     verdict = Rights("edit", ["echo"]).decide(
         request.kind, request.command, request.paths, tmp_path
     )
     assert bool(verdict) == free
+
+
+@pytest.mark.parametrize(
+    ("given", "hunk"),
+    [
+        ({"path": "a", "old_text": "two", "new_text": "2"}, " one\n-two\n+2\n"),
+        ({"path": "a", "insert_line": 2, "new_text": "1.5"}, " one\n+1.5\n two\n"),
+        ({"path": "link", "old_text": "two\n", "new_text": "2\n"}, "@@\n-two\n+2\n"),
+    ],
+)
+def test_an_edit_is_shown_in_its_place_but_only_inside_the_workdir(tmp_path, given, hunk):
+    (work := tmp_path / "work").mkdir()
+    for file in (work / "a", tmp_path / "outside"):
+        file.write_text("one\ntwo\n")
+    (work / "link").symlink_to(tmp_path / "outside")
+    assert Cline("", "", work).diff({"title": "editor", "rawInput": given}).endswith(hunk)
 
 
 def test_not_logged_in(sage, cline):

@@ -9,6 +9,7 @@ from sage_core.runtime import Unavailable
 from sage_runtimes.codex.items import failure
 from sage_runtimes.codex.requests import command_request
 from tests.support import meddler, vendors
+from tests.support.conformance import waiting
 from tests.support.model import Call, Reply
 
 WORK = Path("/work")
@@ -65,10 +66,10 @@ def test_neither_the_users_mcp_servers_nor_another_folder_escape_the_level(sage,
     model.script(*calls, Call("exec_command", {"cmd": "touch a", "workdir": str(sage.root)}))
     task = sage.send("a", "Try.")
     for asked, flags in (("glance", ["--deny"]), ("peer", [])):
-        (request,) = (each for each in sage.finish(task)["requests"] if not each["answer"])
+        request = waiting(sage, task)
         assert asked in request["command"]
         sage.run("approve", request["id"], *flags)
-    (request,) = (each for each in sage.finish(task)["requests"] if not each["answer"])
+    request = waiting(sage, task)
     assert request["command"] == f"cd {sage.root} && touch a"
     assert [path.name for path in sage.cwd.iterdir()] == ["peer"]
 
@@ -94,6 +95,52 @@ def test_a_reconnect_is_no_failure_but_a_rate_limit_and_a_long_prompt_are(sage, 
     assert sage.ask("a", "Hello")["output"] == "In the end."
     assert "429" in sage.ask("a", "Again")["error"]
     assert "1048576 characters" in sage.ask("a", "x" * 2_000_000)["error"]
+
+
+DENYING = """default_permissions = "mine"
+permissions.mine.extends = ":workspace"
+permissions.mine.filesystem.":workspace_roots"."private.txt" = "deny"
+"""
+
+
+@pytest.mark.parametrize("level", ["read-only", "edit", "full"])
+def test_the_users_deny_rules_hold(sage, model, codex, level):
+    config(sage).write_text(DENYING + config(sage).read_text())
+    (sage.cwd / "private.txt").write_text("xyzzy\n")
+    (sage.cwd / "public.txt").write_text("plugh\n")
+    create(sage, codex, "--permissions", level)
+    overwrite = codex.write(sage.cwd / "private.txt", "mine\n")
+    more = [overwrite] if level == "read-only" else []
+    model.script(codex.run("cat public.txt private.txt"), *more, "Read.")
+    assert sage.ask("a", "Read both.")["output"] == "Read."
+    assert "plugh" in model.requests[1].news
+    assert "xyzzy" not in model.requests[-1].text + str(sage.history("a"))
+
+
+def test_the_default_model_runs_asks_and_delegates(sage, model, codex):
+    def is_helper(request):
+        return "Paint the shed." not in request.text
+
+    sage("create", "a", "--runtime", "codex", "--workdir", sage.cwd, "--allow", "touch")
+    question = {"title": "Which colour?", "options": ["Red", "Green"]}
+    helper = {"task_name": "sander", "message": "Sand it.", "fork_turns": "none"}
+    model.script(Call("exec", 'await tools.exec_command({cmd: "touch sanded"})'), when=is_helper)
+    model.script(
+        Call("spawn_agent", helper, namespace="collaboration"),
+        Call("request_user_input_async", {"questions": [question]}),
+        when="Paint the shed.",
+    )
+    model.default = lambda request: "Green it is." if "Answer: Green" in request.text else "I wait."
+    request = waiting(sage, task := sage.send("a", "Paint the shed."))
+    assert request["questions"] == [{"text": "Which colour?", "options": ["Red", "Green"]}]
+    sage("approve", request["id"], "--answer", "Green")
+    assert sage.finish(task)["output"] == "Green it is."
+    calls = [event["payload"] for event in sage.history("a", "tool_call")]
+    assert [(call["kind"], call["arguments"]) for call in calls] == [
+        ("delegate", {"task": "sander"}),
+        ("execute", {"command": "touch sanded", "sub_agent": "sander"}),
+    ]
+    assert (sage.cwd / "sanded").exists()
 
 
 @pytest.mark.parametrize(

@@ -39,6 +39,7 @@ def test_a_trusted_mcp_server_does_nothing_at_read_only_and_a_retry_starts_afres
     task = sage.ask("a", "Try.")
     assert (task["status"], task["output"]) == ("done", "Whole.")
     assert "mcp_sage_status" in model.requests[0].tools
+    assert "enter_plan_mode" not in model.requests[0].tools
     assert not list(sage.cwd.iterdir())
 
 

@@ -1,6 +1,7 @@
 """An ACP agent that misbehaves as no real one can be made to. The prompt's last word says how."""
 
 import json
+import os
 import sys
 import time
 
@@ -46,12 +47,27 @@ def permissions():
         say(answer["result"]["outcome"]["optionId"])
 
 
+def inquire():
+    colours = [{"const": "r", "title": "Red"}, {"const": "g", "title": "Green"}]
+    fields = {
+        "colour": {"type": "string", "title": "Colour?", "oneOf": colours},
+        "coats": {"type": "integer", "title": "Coats?"},
+    }
+    form = {"type": "object", "properties": fields}
+    answer = ask("elicitation/create", mode="form", message="The shed.", requestedSchema=form)
+    update("plan", entries=[{"content": "Paint", "status": "pending", "priority": "high"}])
+    update("compaction_update", compactionId="1", status="completed")
+    say(json.dumps(answer["result"]))
+
+
 def prompt(text):
     match text.split()[-1]:
         case "untidy":
             untidy()
         case "permissions":
             permissions()
+        case "inquire":
+            inquire()
         case "stumble":
             say("I will try.")
             update("tool_call", toolCallId="1", title="edit", status="failed", rawOutput="no")
@@ -73,5 +89,7 @@ if __name__ == "__main__":
         if message["method"] == "session/prompt":
             send(id=message["id"], **prompt(message["params"]["prompt"][0]["text"]))
         elif "id" in message:
-            send(id=message["id"], result={"protocolVersion": 1, "sessionId": "only"})
+            version = int(os.environ.get("VERSION", 1))
+            send(id=message["id"], result={"protocolVersion": version, "sessionId": "only"})
+            update("available_commands_update", availableCommands=[{"name": "tidy"}])
     time.sleep(600)  # it never leaves by itself

@@ -16,9 +16,9 @@ from tests.support.tools import ROOT
 PAGE = ROOT / "docs" / "runtimes.md"
 
 
-def table():
-    """`{runtime: {column: cell}}`, from the page's first table."""
-    block = next(each for each in PAGE.read_text().split("\n\n") if each.startswith("|"))
+def table(index=0):
+    """`{runtime: {column: cell}}`, from one of the page's tables."""
+    block = [each for each in PAGE.read_text().split("\n\n") if each.startswith("|")][index]
     head, _, *rows = ([c.strip(" `") for c in line.split("|")[1:-1]] for line in block.split("\n"))
     return {row[0]: dict(zip(head[1:], row[1:], strict=True)) for row in rows}
 
@@ -55,6 +55,9 @@ class Subject:
         assert task["status"] == "done", task
         return task
 
+    def waiting(self, task):
+        return waiting(self.sage, task)
+
     def peek(self, kind):
         events = self.sage("peek", self.name, "--limit", 500)["events"]
         return [event["payload"] for event in events if event["type"] == kind]
@@ -64,6 +67,14 @@ class Subject:
 
     def files(self):
         return {path.name for path in self.workdir.iterdir()} - {".git"}
+
+
+def waiting(sage, task):
+    """The request that a task comes to wait on."""
+    task = sage.finish(task)
+    unanswered = [each for each in task["requests"] if not each["answer"]]
+    assert len(unanswered) == 1, task
+    return unanswered[0]
 
 
 def as_reply(reply):
@@ -106,6 +117,7 @@ def replies_edits_and_remembers(it):
     assert (usage.get("cost") is not None) == it.can("cost")
 
     if it.can("resume"):
+        it.sage.run("stop", it.name)
         it.vendor.forget(it.sage)
         assert "Still here." in it.done(it.send("And now?", "Still here."))["output"]
         assert "xyzzy" in it.model.requests[-1].news
@@ -164,7 +176,7 @@ def asks_for_approval(it):
     commands = {"touch allowed": [], "touch denied": ["--deny"]}
     task = it.send("Run both.", *map(it.vendor.run, commands), "One was refused.")
     for command, flags in commands.items():
-        (request,) = (each for each in it.sage.finish(task)["requests"] if not each["answer"])
+        request = it.waiting(task)
         assert request["command"] == command
         assert it.sage.agent(it.name)["state"] == "waiting"
         assert command.split()[1] not in it.files()

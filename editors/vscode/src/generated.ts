@@ -639,6 +639,8 @@ export interface RuntimeHealth {
   version: string | null;
   /** Why it cannot run, and what to do about it. */
   problem: string | null;
+  /** sage knows how to start it, but its tests have never run it. */
+  untested?: boolean;
 }
 
 export interface Spend {

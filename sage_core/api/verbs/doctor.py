@@ -34,6 +34,8 @@ async def _examine(name: str, home: Home, config: Config) -> RuntimeHealth:
     try:
         with TemporaryDirectory(prefix="sage-") as scratch, anyio.fail_after(_PROBE):
             runtime = registry.load(name, home, config)
+            if runtime.options.get("untested"):
+                row["untested"] = True
             settings = Settings(name, scratch, [], [], {}, permissions="full")
             location = Location(home, config, Path(scratch), Path(scratch, "state"), mark="")
             agent = await setup.start_agent(runtime, "doctor", settings, location)

@@ -11,6 +11,7 @@ Each runtime has one file here, named after it, which holds:
     write(path, text)      the reply with which its model makes a new file
     run(command)           ... runs a shell command, if it can
     mcp(tool, arguments)   ... calls one of sage's MCP tools, if it can
+    todo(text)             ... begins the one entry of its to-do list, if it keeps one
     forget(sage)           delete the conversations that it keeps, if it keeps any
 """
 

@@ -1,4 +1,4 @@
-"""OpenCode, which stands for any ACP agent: sage knows it only from config.toml."""
+"""OpenCode, which stands for any ACP agent."""
 
 import json
 import shutil
@@ -8,18 +8,15 @@ from tests.support import tools
 from tests.support.model import Call
 
 FLAGS = ["--runtime", "opencode", "--model", "local/scripted"]
-SCRIPTED = {"cost": {"input": 1, "output": 2}, "limit": {"context": 100_000, "output": 10_000}}
-ENTRY = """\
-[acp.opencode]
-command = ["opencode", "acp"]
-env = { OPENCODE_PERMISSION = '{"edit": "ask", "bash": "ask", "webfetch": "ask"}' }
-asks = true
-"""
+SCRIPTED = {
+    "modalities": {"input": ["text", "image"], "output": ["text"]},
+    "cost": {"input": 1, "output": 2},
+    "limit": {"context": 100_000, "output": 10_000},
+}
 
 
 def connect(sage, model):
     sage.link(tools.npm("opencode-ai@1.19.5") / "opencode")
-    sage.configure(ENTRY)
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{model.url}/v1", "apiKey": "dummy"},
@@ -30,7 +27,6 @@ def connect(sage, model):
         "provider": {"local": provider},
         "model": "local/other",
         "share": "disabled",
-        "experimental": {"continue_loop_on_deny": True},
     }
     downloads = ("AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "MODELS_FETCH")
     sage.env |= {f"OPENCODE_DISABLE_{each}": "1" for each in downloads}
@@ -48,6 +44,11 @@ def run(command):
 
 def mcp(tool, arguments):
     return Call(f"sage_{tool}", arguments)
+
+
+def todo(text):
+    entry = {"content": text, "status": "in_progress", "priority": "high"}
+    return Call("todowrite", {"todos": [entry]})
 
 
 def forget(sage):

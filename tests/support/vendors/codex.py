@@ -46,5 +46,9 @@ def mcp(tool, arguments):
     return Call(tool, arguments, namespace="mcp__sage")
 
 
+def todo(text):
+    return Call("update_plan", {"plan": [{"step": text, "status": "in_progress"}]})
+
+
 def forget(sage):
     shutil.rmtree(Path(sage.env["HOME"], ".codex", "sessions"))

@@ -41,5 +41,9 @@ def mcp(tool, arguments):
     return Call(f"mcp_sage_{tool}", arguments)
 
 
+def todo(text):
+    return Call("write_todos", {"todos": [{"description": text, "status": "in_progress"}]})
+
+
 def forget(sage):
     shutil.rmtree(Path(sage.env["HOME"], ".gemini", "tmp"))

@@ -1,0 +1,20 @@
+"""The ACP agents that need no table in config.toml. An entry is such a table, with more keys.
+
+`asking` holds the variables with which it asks before each edit and command. Without those, the
+level must be `full`. An `untested` one has never been run by sage's tests.
+"""
+
+from sage_core.base.json import Json
+
+# A sub-agent's requests never leave OpenCode, so it would wait for ever.
+_OPENCODE_ASKS = '{"edit": "ask", "bash": "ask", "webfetch": "ask", "task": "deny"}'
+
+KNOWN: dict[str, Json] = {
+    "copilot": {"command": ["copilot", "--acp", "--stdio"], "untested": True},
+    "cursor": {"command": ["cursor-agent", "acp"], "untested": True},
+    "goose": {"command": ["goose", "acp"], "untested": True},
+    "kilo": {"command": ["kilo", "acp"], "untested": True},
+    "kimi": {"command": ["kimi", "acp"], "untested": True},
+    "opencode": {"command": ["opencode", "acp"], "asking": {"OPENCODE_PERMISSION": _OPENCODE_ASKS}},
+    "qwen": {"command": ["qwen", "--acp"], "untested": True},
+}
