@@ -6,6 +6,7 @@ from sage_cli import show
 from sage_cli.command import Invocation, command, flag
 from sage_core.base.errors import UsageError
 from sage_core.base.json import Json
+from sage_core.base.text import preview
 from sage_core.protocol.names import check_name
 
 _ALL = flag("--all", help="Every agent.")
@@ -30,6 +31,8 @@ def create(cli: Invocation) -> None:
         return
     print(agent["task"] or agent["name"])
     show.note(f"created {agent['name']}, on {agent['runtime']}, working in {agent['workdir']}")
+    if "warning" in agent:
+        show.note(agent["warning"])
     if agent["runtime"] == "bash":
         show.note(f"what it does is in {cli.caller.home.agents / agent['name']}/handler.sh")
 
@@ -59,8 +62,44 @@ def status(cli: Invocation) -> None:
             show.note(f"{agent['name']}: {agent['error']}")
         if agent["steering"]:
             show.note(f"{agent['name']} is steered: {' '.join(agent['steering'].split())[:200]}")
+        for running in agent["background"]:
+            show.note(f"{agent['name']} keeps running: {running}")
         for request in agent["requests"]:
             show.request(request)
+
+
+@command("agent", verb="set")
+def set(cli: Invocation) -> None:  # noqa: A001
+    """Change an agent's model, effort, permissions or rules. It keeps its memory.
+
+    sage set worker --model opus --effort high
+    sage set worker --allow pytest --allow "git status"
+    sage set worker --verify ""
+    """
+    agent = cli.call_verb()
+    if cli.printed_json(agent):
+        return
+    shown = agent | {"allow": ", ".join(agent["allow"])}
+    names = ("model", "effort", "permissions", "allow", "verify")
+    show.table(("SETTING", "VALUE"), ((name, shown[name]) for name in names if shown[name]))
+    if agent["task"]:
+        show.note(f"this holds from the next task; {agent['task']} goes on as it began")
+
+
+@command("agent", verb="commands")
+def commands(cli: Invocation) -> None:
+    """List the slash commands and skills that an agent knows.
+
+    sage commands worker
+    """
+    answer = cli.call_verb()
+    if cli.printed_json(answer):
+        return
+    rows = [(f"/{each['name']}", preview(each["description"], 70)) for each in answer["commands"]]
+    if rows:
+        show.table(("COMMAND", "DOES"), rows)
+    else:
+        show.note(f"{cli.options.agent} has offered none; a program lists them in its first turn")
 
 
 @command()

@@ -13,5 +13,8 @@ After = Annotated[list[str] | None, "Tasks that must be done first. It gets thei
 Timeout = Annotated[float | None, "Seconds that the task may run before it fails."]
 Key = Annotated[str | None, "Any unique text. Repeating it gives the same task, not a second."]
 Attachments = Annotated[
-    list[Json] | None, "Files or selections to include: {path, lines?, text?, diagnostics?}."
+    list[Json] | None,
+    "Files, selections or images to include: {path, lines?, text?, diagnostics?, data?}.",
 ]
+Plan = Annotated[bool, "It only reads, asks with its plan, and goes on if that is allowed."]
+Effort = Annotated[str | None, "How hard the model thinks, as the runtime names it: low, high..."]

@@ -1,7 +1,8 @@
 """A file, a selection and its diagnostics, written into a task's text.
 
 An attachment is `{path, lines?, text?, diagnostics?}`. No file is read here: the sender gives
-the text, which may be unsaved, or the agent reads the file with the rights that it has.
+the text, which may be unsaved, or the agent reads the file with the rights that it has. An image
+is named here too, and `images` loads it; one that was pasted is `{path, data}`.
 """
 
 import os
@@ -13,12 +14,12 @@ from sage_core.base.errors import UsageError
 from sage_core.base.json import Json
 from sage_core.base.text import wellformed
 from sage_core.protocol import validate
-from sage_core.protocol.content import ATTACHMENTS_HEADING
+from sage_core.protocol.content import ATTACHMENTS_HEADING, media_type
 
 if TYPE_CHECKING:
     from sage_core.store.settings import Settings
 
-_ATTACHMENT = {"path": str, "lines": list[int], "text": str, "diagnostics": list[Json]}
+_ATTACHMENT = {"path": str, "lines": list[int], "text": str, "diagnostics": list[Json], "data": str}
 _DIAGNOSTIC = {"message": str, "line": int, "severity": str}
 
 
@@ -30,7 +31,14 @@ def added(text: str, attachments: list[Json] | None, folder: Path, to: "Settings
     return text + ATTACHMENTS_HEADING + wellformed("\n\n".join(sections))
 
 
+def images(attachments: list[Json] | None) -> list[Json]:
+    given = (_checked(each, _ATTACHMENT) for each in attachments or ())
+    return [each for each in given if "data" in each or media_type(each["path"])]
+
+
 def _section(attachment: Json, folder: Path, to: "Settings") -> str:
+    if "data" in attachment:
+        return "(a pasted image)"
     path = _as_seen((folder / attachment["path"].replace("\0", "")).resolve(), to)
     lines = "-".join(dict.fromkeys(map(str, attachment.get("lines", [])[:2])))
     parts = [f"{path}:{lines}" if lines else path]

@@ -11,6 +11,7 @@ from sage_core.protocol.permissions import Level, Rights
 from sage_core.protocol.requests import DECISIONS, Asked
 from sage_core.store import requests
 from sage_core.store.home import AgentDir, Home
+from sage_core.store.task import Task
 
 
 class Caller:
@@ -38,6 +39,8 @@ class Caller:
         """The program that the call came through, which its tasks record."""
         self.relay: Path | None = None
         """Where the turn that this process belongs to takes its calls."""
+        self.task: Task | None = None
+        """The task that it calls for, if the call can outlast that task's processes."""
         self.told: set[str] = set()
         """The requests that `wait` has returned early for."""
         self.created: set[str] = set()

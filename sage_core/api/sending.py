@@ -5,10 +5,13 @@ from contextlib import suppress
 from sage_core.api import references
 from sage_core.api.caller import Caller
 from sage_core.base.errors import Option, SageError, UsageError
+from sage_core.base.json import Json
 from sage_core.base.text import preview
 from sage_core.protocol.tasks import Message, text_of
 from sage_core.store import delegation, drops, idempotency, inbox, spend, stopping, supervisor
 from sage_core.store.home import AgentDir
+from sage_core.store.images import save as save_images
+from sage_core.store.settings import Settings
 from sage_core.store.task import Task, new_id, now
 from sage_core.store.transaction import transaction
 
@@ -44,8 +47,33 @@ def compose(
     return message
 
 
+def add_plan_and_images(
+    caller: Caller, message: Message, to: Settings, *, plan: bool, attachments: list[Json] | None
+) -> dict[str, bytes]:
+    """Add what only some runtimes can take. Returns the images, for `deliver` to store."""
+    from sage_core.api import attachments as attached
+    from sage_core.api import images
+    from sage_core.execution import registry
+
+    wanted = attached.images(attachments)
+    if not (plan or wanted):
+        return {}
+    runtime = registry.load(to.runtime, caller.home, caller.home.config())
+    runtime.check_task(plan=plan, images=any("data" in each for each in wanted))
+    if plan:
+        message["plan"] = True
+    loaded = images.load(caller, wanted) if runtime.capabilities.kind != "script" else {}
+    if loaded:
+        message["images"] = list(loaded)
+    return loaded
+
+
 def deliver(
-    caller: Caller, folder: AgentDir, message: Message, key: idempotency.Key | None = None
+    caller: Caller,
+    folder: AgentDir,
+    message: Message,
+    key: idempotency.Key | None = None,
+    images: dict[str, bytes] | None = None,
 ) -> Task:
     """Post a message and wake its agent, unless this key has posted it already."""
     key = key or idempotency.Key()
@@ -62,10 +90,14 @@ def deliver(
                 stopping.check_not_restarting(caller.own)
             supervisor.release(tx)
             key.reserve(folder.name, task.id)
+            if images:
+                save_images(folder, images)
             inbox.post(tx, {**message, "id": task.id})
         with suppress(OSError):  # the task is queued, and the next look at it starts a runner
             if folder.has("runtime.json") and supervisor.has_work(folder):
                 supervisor.wake(tx)
+    if caller.task and folder.descends_from(caller.name) and delegation.was_stopped(caller.task):
+        stopping.cancel([task], f"the task that sent it, {caller.task.id}, was stopped")
     return task
 
 

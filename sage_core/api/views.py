@@ -14,7 +14,7 @@ from sage_core.protocol.tasks import (
     TaskRecord,
     text_of,
 )
-from sage_core.store import inbox, lifecycle, requests, steering, supervisor
+from sage_core.store import inbox, lifecycle, requests, sessions, steering, supervisor
 from sage_core.store.home import AgentDir
 from sage_core.store.task import CURRENT, Task
 
@@ -74,6 +74,7 @@ def task(task: Task, *, brief: bool = False) -> "TaskView":
 
 def agent(folder: AgentDir) -> "AgentView":
     """An agent. One with damaged settings is still shown, with the `error`."""
+    background = sessions.background(folder)
     view: AgentView = {
         "name": folder.name,
         "runtime": None,
@@ -82,6 +83,9 @@ def agent(folder: AgentDir) -> "AgentView":
         "workdir": None,
         "project": None,
         "permissions": None,
+        "allow": [],
+        "effort": None,
+        "verify": None,
         "worktree": False,
         "steering": "",
         "error": None,
@@ -92,6 +96,8 @@ def agent(folder: AgentDir) -> "AgentView":
         "queued": len(inbox.entries(folder)),
         "last": None,
         "requests": [],
+        "warm": background is not None,
+        "background": background or [],
     }
     try:
         _add_settings(view, folder)
@@ -114,6 +120,9 @@ def _add_settings(view: "AgentView", folder: AgentDir) -> None:
         "workdir": settings.workdir,
         "project": settings.project,
         "permissions": settings.permissions,
+        "allow": settings.allow,
+        "effort": settings.effort,
+        "verify": settings.verify,
         "worktree": bool(settings.worktree),
         "steering": steering.standing(folder) if folder.has("steer.md") else "",
     }

@@ -180,7 +180,7 @@ class LocalExecutor:
     def _mcp_server(self) -> McpServer:
         identity = ("SAGE_HOME", "SAGE_AGENT_NAME", reaper.MARK)
         env = {name: self._agent.env[name] for name in identity}
-        return McpServer(sys.executable, ["-P", "-m", "sage_mcp"], env)
+        return McpServer(sys.executable, ["-P", "-m", "sage_mcp.lazy"], env)
 
     async def _call(self, verb: str, arguments: Json) -> Json:
         return await self._channel.call(verb, arguments)

@@ -11,12 +11,13 @@ from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple
 
 from sage_core.base import files
-from sage_core.base.errors import SageError, explain, suggest
+from sage_core.base.errors import Option, SageError, explain, suggest
 from sage_core.base.json import Json
 from sage_core.execution import acp_agents, environment
 from sage_core.protocol.sessions import Capabilities
 from sage_core.store.config import Config
 from sage_core.store.home import Home
+from sage_core.store.settings import Settings
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
@@ -47,6 +48,15 @@ class Runtime(NamedTuple):
                 f"the {self.name} runtime cannot hold an agent to {level!r}",
                 code="invalid_argument",
                 hint=f"set its permissions to {' or '.join(levels)}, or use another runtime",
+            )
+
+    def check_settings(self, settings: Settings) -> None:
+        self.check_level(settings.permissions)
+        if settings.effort and not self.capabilities.effort:
+            raise SageError(
+                f"the {self.name} runtime cannot set how hard its model thinks",
+                code="invalid_argument",
+                hint=["leave out ", Option("effort")],
             )
 
     def check_task(self, *, plan: bool, images: bool) -> None:

@@ -26,7 +26,7 @@ async def set_up_worktree(home: Home, config: Config, workdir: Path) -> None:
 
 async def start_agent(runtime: Runtime, name: str, settings: Settings, location: Location) -> Agent:
     """The agent as its runtime sees it, once the runtime has said that it can run it here."""
-    runtime.check_level(settings.permissions)
+    runtime.check_settings(settings)
     env = await environment.for_turn(location.home, location.config, name, location.workdir)
     location.state.mkdir(exist_ok=True)
     agent = Agent(

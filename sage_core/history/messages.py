@@ -1,12 +1,14 @@
 """Reduced messages in the forms that others take: strict servers, OpenAI's API, plain text."""
 
 import re
+from base64 import b64decode
 
 import orjson
 
 from sage_core.base.json import Json
 from sage_core.base.text import preview
 from sage_core.history.reducer import answered_by
+from sage_core.protocol.content import image_suffix, media_type
 
 UNANSWERED = "[no result: the call was interrupted]"
 
@@ -65,6 +67,8 @@ def to_openai(messages: list[Json]) -> list[Json]:
         # An earlier turn may be another vendor's. In this one, the server wants its own ids back.
         kept = slice(-_LONGEST_ID if earlier else None, None)
         plain = {key: value for key, value in message.items() if key != "tool_name"}
+        if images := plain.pop("images", None):
+            plain["content"] = [{"type": "text", "text": plain["content"]}, *map(_image, images)]
         if calls := message.get("tool_calls"):
             plain["tool_calls"] = [_openai_call(call, str(call["id"])[kept]) for call in calls]
         if "tool_call_id" in message:
@@ -91,6 +95,11 @@ def transcript(messages: list[Json]) -> str:
 
 def _joined(*messages: Json) -> str:
     return "\n\n".join(filter(None, (each.get("content") for each in messages)))
+
+
+def _image(encoded: str) -> Json:
+    kind = media_type(f".{image_suffix(b64decode(encoded[:16]))}")
+    return {"type": "image_url", "image_url": {"url": f"data:{kind};base64,{encoded}"}}
 
 
 def _openai_call(call: Json, call_id: str) -> Json:

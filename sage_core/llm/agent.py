@@ -10,17 +10,35 @@ from sage_core.llm.loop import MAX_STEPS, Loop
 from sage_core.llm.providers.base import Model, count
 from sage_core.llm.tools.builtin import FETCH, SECONDS, Workplace, delegation
 from sage_core.llm.tools.toolbox import Toolbox
-from sage_core.runtime import Agent, Capabilities, Conversation, Session, Turn
+from sage_core.runtime import (
+    Agent,
+    Capabilities,
+    Conversation,
+    Json,
+    Request,
+    Session,
+    Turn,
+    events,
+)
 
 BRIEF = (
     "You are a coding agent in the user's project folder. Do the task with your tools, "
     "using relative paths. When it is done, say briefly what you did or found."
 )
+PLANNING = (
+    "Until the user allows it, change nothing: read what you need, and answer with your plan."
+)
 
 
 def capabilities(provider: type[Model]) -> Capabilities:
     return Capabilities(
-        kind="loop", live_steer=True, context_tokens=provider.CONTEXT_TOKENS, cost=provider.COST
+        kind="loop",
+        live_steer=True,
+        context_tokens=provider.CONTEXT_TOKENS,
+        cost=provider.COST,
+        effort=not provider.SMALL,
+        images=not provider.SMALL,
+        plan=True,
     )
 
 
@@ -40,6 +58,7 @@ async def start(provider: type[Model], agent: Agent) -> None:
 async def open_session(provider: type[Model], conversation: Conversation) -> AsyncIterator[Session]:
     agent = conversation.agent
     model = provider(agent.model, agent.options, agent.env)
+    model.effort = agent.effort
     async with model.opened(), anyio.create_task_group() as group:
         group.start_soon(model.watch)
         yield _Session(model)
@@ -51,13 +70,16 @@ class _Session:
         self._model = model
 
     async def turn(self, turn: Turn) -> None:
-        agent, model = turn.agent, self._model
-        seconds = count(agent.options, "tool_seconds", SECONDS)
-        place = Workplace(agent.workdir, agent.env, agent.permissions, turn.ask, seconds)
-        toolbox = Toolbox(place, turn.scripts, [FETCH, delegation(turn, model.RUNTIME)], model)
-        system = {"role": "system", "content": f"{BRIEF}\n\n{turn.instructions}".strip()}
-        context = [system, *turn.context, {"role": "user", "content": turn.prompt}]
-        loop = Loop(model, context, turn.emit, toolbox, turn.filtered if agent.filter else None)
+        agent = turn.agent
+        brief = [BRIEF, PLANNING if turn.plan else "", turn.instructions]
+        system = {"role": "system", "content": "\n\n".join(filter(None, brief))}
+        request: Json = {"role": "user", "content": turn.prompt}
+        if turn.images:
+            request["images"] = [image.base64() for image in turn.images]
+        toolbox = self._toolbox(turn, "read-only" if turn.plan else agent.permissions)
+        filtered = turn.filtered if agent.filter else None
+        loop = Loop(self._model, [system, *turn.context, request], turn.emit, toolbox, filtered)
+        steps = count(agent.options, "max_steps", MAX_STEPS)
 
         async def listen() -> None:
             async for steer in turn.steers():
@@ -65,5 +87,36 @@ class _Session:
 
         async with anyio.create_task_group() as group:
             group.start_soon(listen)
-            await loop.run(count(agent.options, "max_steps", MAX_STEPS))
+            await loop.run(steps)
+            if turn.plan and await _agree_on_plan(turn, loop, steps):
+                loop.use(self._toolbox(turn, agent.permissions))
+                _tell(turn, loop, "The plan is allowed. Carry it out.")
+                await loop.run(steps)
             group.cancel_scope.cancel()
+
+    def _toolbox(self, turn: Turn, level: str) -> Toolbox:
+        agent, model = turn.agent, self._model
+
+        async def ask(request: Request) -> bool:
+            planning = level != agent.permissions
+            return (request.kind == "read" or not planning) and await turn.ask(request)
+
+        seconds = count(agent.options, "tool_seconds", SECONDS)
+        place = Workplace(agent.workdir, agent.env, level, ask, seconds)
+        extras = [FETCH, delegation(turn, model.RUNTIME)] if level == agent.permissions else []
+        return Toolbox(place, turn.scripts, extras, model)
+
+
+async def _agree_on_plan(turn: Turn, loop: Loop, steps: int) -> bool:
+    """Ask with the model's answer. A refusal that gives a reason gets a new plan."""
+    while True:
+        answer = await turn.request(Request("plan", kind="plan", plan=loop.answer))
+        if answer.allowed or not (answer.reason or loop.steers):
+            return answer.allowed
+        _tell(turn, loop, f"{answer.refusal} Propose another plan.")
+        await loop.run(steps)
+
+
+def _tell(turn: Turn, loop: Loop, text: str) -> None:
+    turn.emit(events.message(text))
+    loop.steers.append(text)

@@ -30,23 +30,34 @@ class Loop:
         """What is added here reaches the model at its next step."""
         self._model = model
         self._emit = emit
-        self._toolbox = toolbox
         self._filtered = filtered
-        self._tools = toolbox.specs if toolbox else []
         self._calls: list[Json] = []
+        self._said: list[str] = []
         self._silent = True
-        for_reply = min(model.context_tokens // 4, 8192)
-        for_tools = tokens({"content": orjson.dumps(self._tools).decode()})
-        self._reducer = Reducer(Limits(max_tokens=model.context_tokens - for_reply - for_tools))
+        self._reducer = Reducer(Limits())
+        self.use(toolbox)
         for message in context:
             self._reducer.add(message)
+
+    @property
+    def answer(self) -> str:
+        """What the model said in its last step."""
+        return "".join(self._said)
+
+    def use(self, toolbox: Toolbox | None) -> None:
+        self._toolbox = toolbox
+        self._tools = toolbox.specs if toolbox else []
+        room = self._model.context_tokens
+        for_reply = min(room // 4, 8192)
+        for_tools = tokens({"content": orjson.dumps(self._tools).decode()})
+        self._reducer.limits = Limits(max_tokens=room - for_reply - for_tools)
 
     async def run(self, max_steps: int = MAX_STEPS) -> None:
         """Take steps until the model answers without calling a tool and no steer is waiting."""
         for _ in range(max_steps):
             while self.steers:
                 self._reducer.add({"role": "user", "content": self.steers.pop(0)}, steer=True)
-            self._calls = []
+            self._calls, self._said = [], []
             await self._consult()
             if self._toolbox and self._calls:
                 for call in self._calls:
@@ -65,6 +76,8 @@ class Loop:
         self._reducer.feed([event])
         if event["type"] in ("token", "tool_call"):
             self._silent = False
+        if event["type"] == "token":
+            self._said.append(event["payload"]["text"])
         if event["type"] == "tool_call":
             self._calls.append(event["payload"])
 

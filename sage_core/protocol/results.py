@@ -13,6 +13,7 @@ from sage_core.protocol.events import Event
 from sage_core.protocol.permissions import Level
 from sage_core.protocol.requests import RequestRecord
 from sage_core.protocol.review import RewoundFile, TurnView
+from sage_core.protocol.sessions import SlashCommand
 from sage_core.protocol.tasks import Delivery, Status, Total, Usage
 
 _Sent = TypedDict("_Sent", {"from": str | None})
@@ -69,6 +70,11 @@ class AgentView(TypedDict):
     project: str | None
     """The root of its repository."""
     permissions: Level | None
+    allow: list[str]
+    """The commands that it may run unasked, beside those saved for its project."""
+    effort: str | None
+    verify: str | None
+    """The command that must succeed for every task."""
     worktree: bool
     steering: str
     """The standing steers."""
@@ -84,6 +90,20 @@ class AgentView(TypedDict):
     requests: list[RequestRecord]
     """Those that wait for an answer."""
     last: LastTask | None
+    warm: bool
+    """Its program is running, so the next task starts at once."""
+    background: list[str]
+    """What it has left running, such as a server."""
+
+
+class Created(AgentView):
+    warning: NotRequired[str]
+    """A setting that will not do what it seems to."""
+
+
+class Commands(TypedDict):
+    commands: list[SlashCommand]
+    """As its program last offered them, so there are none before its first turn."""
 
 
 class Agents(TypedDict):

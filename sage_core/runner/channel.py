@@ -38,6 +38,7 @@ class EngineChannel:
         self._caller = Caller(
             task.folder.home, Path(settings.workdir), agent=task.folder.name, door="agent"
         )
+        self._caller.task = task
 
     def emit(self, event: Event) -> None:
         self._recorder.add(event)
@@ -78,6 +79,11 @@ class EngineChannel:
             self._steer_is_held_up = False
             arguments = arguments | {"timeout": 0}
         return await dispatch.call_async(self._caller, verb, arguments)
+
+    async def collect(self) -> list[Json]:
+        """Between turns, wait for the delegated tasks, or for a steer."""
+        self._steer_is_held_up = bool(self.unread)
+        return list((await self.call("wait", {}))["tasks"])
 
     async def next_steer(self) -> str:
         while not self.unread:

@@ -76,6 +76,9 @@ class Job:
             await self._turns.finish(completed=end.status == "done" or end.code == "verify_failed")
             if not self._lease.is_ours():
                 return
+            if end.code == "timed_out":
+                with suppress(OSError), transaction(folder) as tx:
+                    stopping.halt(tx, task, end)  # for a call of its that is still under way
             if task.record().get("halt") or anyio.current_time() >= self._deadline:
                 await anyio.to_thread.run_sync(stopping.cancel_delegated, task)
             with transaction(folder) as tx:
@@ -138,7 +141,7 @@ class Job:
                 case "steer":
                     facts = await self._turn(prompts.STEERED)
                 case "collect":
-                    tasks = (await self._channel.call("wait", {}))["tasks"]
+                    tasks = await self._channel.collect()
                     prompt = prompts.collected(self._folder.home, tasks, steered=self._is_steered())
                     facts = await self._turn(prompt)
                 case "verify":

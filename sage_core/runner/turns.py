@@ -74,11 +74,11 @@ class Turns:
             message={key: self._message.get(key) for key in ("id", "from", "ts")}
             | {"payload": payload},
             scripts=self._scripts(),
-            images=self._images(text),
+            images=self._images(runtime, text),
             plan=self.is_planning(),
             budget_usd=None if kind == "script" else spend.dollars_left(folder),
         )
-        runtime.check_task(plan=assignment.plan, images=bool(assignment.images))
+        runtime.check_task(plan=assignment.plan, images=False)
         opening = {"number": self._number, "runtime": runtime.name, "checkpoint": checkpoint}
         self.recorder.add(events.event("turn", **opening))
         self.recorder.add(events.message(prompt))
@@ -120,10 +120,14 @@ class Turns:
 
         return ClusterExecutor()
 
-    def _images(self, text: str) -> dict[str, bytes]:
+    def _images(self, runtime: Runtime, text: str) -> dict[str, bytes]:
         """They go with the task's own text, which is sent again if the conversation is lost."""
         self._first_text = self._first_text or text
         names = self._message.get("images", []) if text == self._first_text else []
+        if names and not runtime.capabilities.images:
+            notice = f"{runtime.name} cannot show images to its model, which has only their paths"
+            self.recorder.add(events.notice(notice))
+            return {}
         return {name: images.read(self._folder, name) for name in names}
 
     def _say_if_unpriced(self, runtime: Runtime) -> None:

@@ -18,3 +18,10 @@ def collect(sender: AgentDir, finished: list[str]) -> None:
         if current and sent.keys() & finished:
             rest = {task: agent for task, agent in sent.items() if task not in finished}
             tx.update(current, sent=rest)
+
+
+def was_stopped(sender: Task) -> bool:
+    """Whether what it sends now comes too late to be cancelled along with it."""
+    with sender.folder.lock():
+        record = sender.record()
+    return bool(record.get("halt")) or record.get("error_code") in ("cancelled", "timed_out")

@@ -23,6 +23,7 @@ Kind = Literal[
     "done",
     # of an agent
     "steer",
+    "set",
     "stop",
     "rewind",
     "fork",

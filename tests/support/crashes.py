@@ -14,7 +14,7 @@ from sage_core.api import dispatch
 from sage_core.api.caller import Caller
 from sage_core.store import launcher
 from sage_core.store.home import Home
-from tests.support import wire
+from tests.support import resident, wire
 from tests.support.sage import scratch, until
 
 HANDLER = """
@@ -181,6 +181,18 @@ def stop_and_clean(trial):
         trial.command(*command)
 
 
+def warm_session(trial):
+    """Open a session, leave a server in it, use it again, change it for another, and close that."""
+    resident.install(trial.sage)
+    trial.call("create", name="warm", runtime="resident", workdir=".")
+    trial.arm()
+    for model in ("one", "one", "another"):
+        trial.call("set", agent="warm", model=model)
+        task = trial.call("send", agent="warm", text="serve")["id"]
+        trial.call("wait", tasks=[task], timeout=60)
+    trial.call("stop", agent="warm")
+
+
 SCENARIOS = {
     each.__name__: (each, roles)
     for each, roles in (
@@ -195,6 +207,7 @@ SCENARIOS = {
         (retry, ("door", "runner")),
         (hard_steer, ("door", "runner")),
         (stop_and_clean, ("door", "runner")),
+        (warm_session, ("runner",)),
     )
 }
 
@@ -247,7 +260,7 @@ def _check(trial):
         text = task["text"] or "old"
         assert task["status"] not in ("queued", "running")
         assert ledger[f"began {text}"] <= task["attempt"] <= 1 + trial.reruns[text], "it ran twice"
-        if task["status"] == "done" and task["agent"] != "new":
+        if task["status"] == "done" and task["agent"] not in ("new", "warm"):
             assert ledger[f"ended {text}"], "done was not earned"
             assert task["output"] in (f"answer to {text}\n", "" if text == "old" else None)
     for path in sage.home.rglob("[!.]*.json"):

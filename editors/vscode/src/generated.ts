@@ -27,6 +27,11 @@ export interface Arguments {
     /** Also delete the tasks, one-off agents and checkpoints this many seconds old. */
     older_than?: number | null;
   };
+  /** List the slash commands and skills that a task for an agent can begin with. */
+  commands: {
+    /** The agent's name. */
+    agent: string;
+  };
   /** Make an agent, and give it a first task if there is a text. */
   create: {
     /** Its name. Without one, it is named after its runtime. */
@@ -35,6 +40,8 @@ export interface Arguments {
     runtime?: string | null;
     /** The model, as the runtime names it. */
     model?: string | null;
+    /** How hard the model thinks, as the runtime names it: low, high... */
+    effort?: string | null;
     /** The folder that it works in. */
     workdir?: string | null;
     /** Give it a git worktree and a branch of its own. */
@@ -75,8 +82,10 @@ export interface Arguments {
     timeout?: number | null;
     /** Any unique text. Repeating it gives the same task, not a second. */
     key?: string | null;
-    /** Files or selections to include: {path, lines?, text?, diagnostics?}. */
+    /** Files, selections or images to include: {path, lines?, text?, diagnostics?, data?}. */
     attachments?: Record<string, unknown>[] | null;
+    /** It only reads, asks with its plan, and goes on if that is allowed. */
+    plan?: boolean;
   };
   /** Show an agent's unmerged changes, or without a worktree those of its last task. */
   diff: {
@@ -220,10 +229,29 @@ export interface Arguments {
     timeout?: number | null;
     /** Any unique text. Repeating it gives the same task, not a second. */
     key?: string | null;
-    /** Files or selections to include: {path, lines?, text?, diagnostics?}. */
+    /** Files, selections or images to include: {path, lines?, text?, diagnostics?, data?}. */
     attachments?: Record<string, unknown>[] | null;
+    /** It only reads, asks with its plan, and goes on if that is allowed. */
+    plan?: boolean;
     /** If the text is a JSON object, make that the payload. */
     as_payload?: boolean;
+  };
+  /** Change an agent from its next task on. It keeps its memory. An empty value clears one. */
+  set: {
+    /** The agent's name. */
+    agent: string;
+    /** The model, as the runtime names it. */
+    model?: string | null;
+    /** How hard the model thinks, as the runtime names it: low, high... */
+    effort?: string | null;
+    /** What it may do unasked. */
+    permissions?: "read-only" | "ask" | "edit" | "full" | null;
+    /** Commands that it may run unasked, as a new list. */
+    allow?: string[] | null;
+    /** A shell command that must succeed for every task. */
+    verify?: string | null;
+    /** Standing instructions, in place of the old. */
+    instructions?: string | null;
   };
   /** Let an agent's queue go on, and keep its runner up while it is idle. */
   start: {
@@ -290,7 +318,8 @@ export interface Results {
   approve: AgentView;
   cancel: TaskView;
   clean: Cleaned;
-  create: AgentView;
+  commands: Commands;
+  create: Created;
   diff: DiffView;
   doctor: Health;
   fork: Forked;
@@ -303,6 +332,7 @@ export interface Results {
   retry: TaskView;
   rewind: Rewound;
   send: TaskView;
+  set: AgentView;
   start: AgentView;
   status: Agents;
   steer: Steered;
@@ -372,6 +402,11 @@ export interface AgentView {
   /** The root of its repository. */
   project: string | null;
   permissions: "read-only" | "ask" | "edit" | "full" | null;
+  /** The commands that it may run unasked, beside those saved for its project. */
+  allow: string[];
+  effort: string | null;
+  /** The command that must succeed for every task. */
+  verify: string | null;
   worktree: boolean;
   /** The standing steers. */
   steering: string;
@@ -387,6 +422,10 @@ export interface AgentView {
   /** Those that wait for an answer. */
   requests: RequestRecord[];
   last: LastTask | null;
+  /** Its program is running, so the next task starts at once. */
+  warm: boolean;
+  /** What it has left running, such as a server. */
+  background: string[];
 }
 
 export interface Agents {
@@ -438,10 +477,20 @@ export interface Cleaned {
   bytes: number;
 }
 
+export interface Commands {
+  /** As its program last offered them, so there are none before its first turn. */
+  commands: SlashCommand[];
+}
+
 /** How full the model's context is, in tokens. */
 export interface ContextUse {
   used: number;
   size: number;
+}
+
+export interface Created extends AgentView {
+  /** A setting that will not do what it seems to. */
+  warning?: string;
 }
 
 export interface DiffView {
@@ -641,6 +690,13 @@ export interface RuntimeHealth {
   problem: string | null;
   /** sage knows how to start it, but its tests have never run it. */
   untested?: boolean;
+}
+
+/** A command or a skill that a prompt can begin with. */
+export interface SlashCommand {
+  /** Without the slash. */
+  name: string;
+  description: string;
 }
 
 export interface Spend {

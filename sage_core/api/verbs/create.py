@@ -5,12 +5,13 @@ import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, cast
 
 from sage_core.api import sending, views
-from sage_core.api.arguments import After, Attachments, Key, Retries, Timeout, Verify
+from sage_core.api.arguments import After, Attachments, Effort, Key, Plan, Retries, Timeout, Verify
 from sage_core.api.attachments import added
 from sage_core.api.caller import Caller
+from sage_core.api.settings import check_rules
 from sage_core.api.verb import Right, verb
 from sage_core.base import files, locks
 from sage_core.base.errors import Option, SageError, UsageError, suggest
@@ -20,8 +21,7 @@ from sage_core.execution import registry, venvs
 from sage_core.git import repo, worktrees
 from sage_core.protocol.names import check_name
 from sage_core.protocol.permissions import LEVELS, Level, Rights, runs_later
-from sage_core.protocol.results import AgentView
-from sage_core.protocol.rules import prefixes
+from sage_core.protocol.results import Created
 from sage_core.store import idempotency, roster, stopping, supervisor
 from sage_core.store.config import Config
 from sage_core.store.home import AgentDir
@@ -45,6 +45,7 @@ def create(
     name: Annotated[str | None, "Its name. Without one, it is named after its runtime."] = None,
     runtime: Annotated[str | None, "What runs it: claude-code, codex, local, bash..."] = None,
     model: Annotated[str | None, "The model, as the runtime names it."] = None,
+    effort: Effort = None,
     workdir: Annotated[str | None, "The folder that it works in."] = None,
     worktree: Annotated[bool, "Give it a git worktree and a branch of its own."] = False,
     permissions: Annotated[Level | None, "What it may do unasked. The default is edit."] = None,
@@ -66,12 +67,15 @@ def create(
     timeout: Timeout = None,
     key: Key = None,
     attachments: Attachments = None,
-) -> AgentView:
+    plan: Plan = False,
+) -> Created:
     """Make an agent, and give it a first task if there is a text."""
     given = {field: value for field, value in locals().items() if value not in (None, [], {})}
     home, config = caller.home, caller.home.config()
-    if text is None and (verify or after or timeout or attachments):
-        raise UsageError("verify, after, timeout and attachments are a task's; give a text as well")
+    if text is None and (verify or after or timeout or attachments or plan):
+        raise UsageError(
+            "verify, after, timeout, plan and attachments are a task's", hint="give a text as well"
+        )
     chosen = _preset(config, preset) | given
     settings = _settings(caller, config, chosen)
     isolated = worktree or _preset(config, preset).get("worktree", False)
@@ -82,6 +86,11 @@ def create(
     message = (
         None if text is None else sending.compose(caller, text, verify, retries, after, timeout)
     )
+    images = {}
+    if message:
+        images = sending.add_plan_and_images(
+            caller, message, settings, plan=plan, attachments=attachments
+        )
 
     def populate(draft: Path) -> None:
         files.write(draft / "instructions.md", chosen.get("instructions", ""))
@@ -101,10 +110,16 @@ def create(
             roster.check_room(home, check_name(name), settings.parent, caller.created)
             reservation.reserve(name, message["id"] if message else "")
             folder = establish(caller, name, settings, populate, isolated=isolated)
-        if not message:
-            return views.agent(folder)
-        task = sending.deliver(caller, folder, message, reservation)
-    return views.agent(folder) | {"task": task.id}
+        task = sending.deliver(caller, folder, message, reservation, images) if message else None
+    created = cast(Created, views.agent(folder))
+    if task:
+        created["task"] = task.id
+    if budget_usd and registry.load(settings.runtime, home, config).capabilities.cost is False:
+        created["warning"] = (
+            f"{settings.runtime} reports no cost, so the dollar budget holds only this agent's "
+            "descendants that do; a budget in tokens holds the agent itself"
+        )
+    return created
 
 
 def establish(
@@ -204,12 +219,7 @@ def _settings(caller: Caller, config: Config, chosen: Json) -> Settings:
         "cluster": chosen.get("cluster", config.cluster.address) or None,
     }
     settings = Settings(**fields)
-    for rule in settings.allow:
-        if len(prefixes(rule)) != 1 or settings.permissions == "read-only":
-            raise UsageError(
-                f"{rule!r} cannot be allowed: a rule is the first words of one plain command, "
-                "for an agent that is not read-only"
-            )
+    check_rules(settings)
     caller.check_grants(settings.rights, "that agent")
     return settings
 
@@ -249,7 +259,7 @@ def _check_runs(folder: AgentDir, draft: Path, settings: Settings, config: Confi
         if settings.fallback:
             registry.load(settings.fallback, home, config).check_level(settings.permissions)
         runtime = registry.load(settings.runtime, home, config)
-        runtime.check_level(settings.permissions)
+        runtime.check_settings(settings)
         if settings.worktree:
             await setup.set_up_worktree(home, config, workdir)
             venvs.layer(settings.worktree)

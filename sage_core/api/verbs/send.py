@@ -4,9 +4,18 @@ import json
 from typing import TYPE_CHECKING, Annotated
 
 from sage_core.api import views
-from sage_core.api.arguments import After, AgentName, Attachments, Key, Retries, Timeout, Verify
+from sage_core.api.arguments import (
+    After,
+    AgentName,
+    Attachments,
+    Key,
+    Plan,
+    Retries,
+    Timeout,
+    Verify,
+)
 from sage_core.api.caller import Caller
-from sage_core.api.sending import RETRIES, compose, deliver
+from sage_core.api.sending import RETRIES, add_plan_and_images, compose, deliver
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import UsageError
 from sage_core.base.json import TOO_DEEP, Json, is_deep
@@ -28,6 +37,7 @@ def send(
     timeout: Timeout = None,
     key: Key = None,
     attachments: Attachments = None,
+    plan: Plan = False,
     as_payload: Annotated[bool, "If the text is a JSON object, make that the payload."] = False,
 ) -> "TaskView":
     """Queue a task for an agent, and return at once."""
@@ -42,8 +52,11 @@ def send(
     message = compose(caller, text, verify, retries, after, timeout)
     if as_payload and (payload := _as_object(text)):
         message["payload"] = payload
+    images = {}
+    if settings and (plan or attachments):
+        images = add_plan_and_images(caller, message, settings, plan=plan, attachments=attachments)
     with idempotency.held(home.mailbox(caller.agent), agent, key) as reservation:
-        return views.task(deliver(caller, folder, message, reservation))
+        return views.task(deliver(caller, folder, message, reservation, images))
 
 
 def _as_object(text: str) -> Json | None:

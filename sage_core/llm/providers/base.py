@@ -29,13 +29,14 @@ class Model(ABC):
     CONTEXT_TOKENS: ClassVar[int]
     OPTIONS: ClassVar[tuple[str, ...]] = ("context_tokens", "max_steps", "tool_seconds")
     SMALL: ClassVar[bool] = False
-    """Whether it must be kept to the basic tools, and from writing over files unread."""
+    """Whether it must be kept to text and the basic tools, and from writing over files unread."""
     COST: ClassVar[bool | None] = False
     """Whether it says what a reply cost. None if that depends on the server."""
 
     def __init__(self, name: str | None, options: Json, env: Mapping[str, str]) -> None:
         self.name = name
         self.env = env
+        self.effort: str | None = None
         self.context_tokens = count(options, "context_tokens", self.CONTEXT_TOKENS)
 
     @asynccontextmanager

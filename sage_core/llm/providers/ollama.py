@@ -45,6 +45,7 @@ class Ollama(Server):
             # Left to itself, Ollama drops what does not fit and answers as if all were well.
             "truncate": False,
             "shift": False,
+            **({"think": self.effort != "none" and self.effort} if self.effort else {}),
         }
 
     async def read(self, response: httpx2.Response, emit: Emit) -> str | None:

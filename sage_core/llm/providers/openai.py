@@ -52,6 +52,7 @@ class OpenAI(Server):
             "stream": True,
             "stream_options": {"include_usage": True},
             **({"tools": tools} if tools else {}),
+            **({"reasoning_effort": self.effort} if self.effort else {}),
         }
 
     async def read(self, response: httpx2.Response, emit: Emit) -> str | None:

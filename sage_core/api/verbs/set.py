@@ -1,0 +1,63 @@
+"""Changing an agent's settings."""
+
+from typing import Annotated
+
+from sage_core.api import views
+from sage_core.api.arguments import AgentName, Effort
+from sage_core.api.caller import Caller
+from sage_core.api.settings import check_rules
+from sage_core.api.verb import Right, verb
+from sage_core.base import files
+from sage_core.base.errors import Option, UsageError
+from sage_core.base.json import Json
+from sage_core.execution import registry
+from sage_core.protocol.permissions import Level, Rights
+from sage_core.protocol.results import AgentView
+from sage_core.store.settings import Settings
+from sage_core.store.transaction import transaction
+
+
+@verb(targets=["agent"], needs=Right.GOVERN | Right.COMMAND)
+def set(  # noqa: A001
+    caller: Caller,
+    *,
+    agent: AgentName,
+    model: Annotated[str | None, "The model, as the runtime names it."] = None,
+    effort: Effort = None,
+    permissions: Annotated[Level | None, "What it may do unasked."] = None,
+    allow: Annotated[list[str] | None, "Commands that it may run unasked, as a new list."] = None,
+    verify: Annotated[str | None, "A shell command that must succeed for every task."] = None,
+    instructions: Annotated[str | None, "Standing instructions, in place of the old."] = None,
+) -> AgentView:
+    """Change an agent from its next task on. It keeps its memory. An empty value clears one."""
+    folder = caller.home.folder(agent)
+    texts = {"model": model, "effort": effort, "permissions": permissions, "verify": verify}
+    changes: Json = {name: text.strip() or None for name, text in texts.items() if text is not None}
+    if allow is not None:
+        changes["allow"] = [rule for rule in dict.fromkeys(allow) if rule.strip()]
+    elif permissions == "read-only":  # which no rule goes with
+        changes["allow"] = []
+    if not changes and instructions is None:
+        hint = ("name a setting, such as ", Option("model"), " or ", Option("permissions"))
+        raise UsageError("there is nothing to change", hint=hint)
+    _check(caller, folder.settings()._replace(**changes), changes)
+    with transaction(folder) as tx:
+        if instructions is not None:
+            files.rewrite(folder / "instructions.md", instructions)
+        if changes:
+            folder.settings()._replace(**changes).write(folder.path)
+        changed = [*changes] if instructions is None else [*changes, "instructions"]
+        tx.publish("set", by=caller.name, text=", ".join(changed))
+    return views.agent(folder)
+
+
+def _check(caller: Caller, settings: Settings, changes: Json) -> None:
+    home, config = caller.home, caller.home.config()
+    check_rules(settings)
+    if changes.keys() & {"permissions", "allow"}:
+        caller.check_grants(settings.rights, "that change")
+    if changes.get("verify") and not caller.rights().may_run(changes["verify"]):
+        caller.check_grants(Rights("full"), "a verify command that you may not run")
+    registry.load(settings.runtime, home, config).check_settings(settings)
+    if settings.fallback:
+        registry.load(settings.fallback, home, config).check_level(settings.permissions)
