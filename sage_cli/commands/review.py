@@ -2,12 +2,14 @@
 
 import sys
 import time
+from textwrap import indent
 
 from sage_cli import show
 from sage_cli.command import Invocation, command, flag
 from sage_core.base.json import Json
 from sage_core.base.text import preview, printable
 from sage_core.history.render import paint
+from sage_core.protocol.review import place_of
 
 _PATCH_STYLES = {"+++": "1", "---": "1", "diff": "1", "hunk": "1", "+": "32", "-": "31", "@@": "36"}
 _REWINDING = {"added": "bring back", "deleted": "delete", "modified": "change"}
@@ -76,6 +78,72 @@ def merge(cli: Invocation) -> int:
             show.note(f"{name} has nothing new to merge")
         _mention_skipped(answer)
     return int(bool(conflicts))
+
+
+@command("agent [only...]", verb="discard")
+def discard(cli: Invocation) -> None:
+    """Take changes out of an agent's files: some files or hunks, or all that diff shows.
+
+    sage discard worker src/debug.py 14faed7b
+    sage discard worker --undo
+    """
+    answer = cli.call_verb()
+    if cli.printed_json(answer):
+        return
+    show.output("\n".join(answer["files"]))
+    if cli.options.undo:
+        show.note("the discard is undone")
+    elif answer["files"]:
+        show.note(f"discarded; `sage discard {answer['agent']} --undo` puts that back")
+    else:
+        show.note("there is nothing to discard")
+
+
+@command("agent [place] [text...]", verb="comment")
+def comment(cli: Invocation) -> None:
+    """Comment on an agent's code. The comment follows its lines until you send it.
+
+    sage comment worker src/app.py:12-14 "This leaks the file"
+    sage comment worker --delete c-1f2e3d4c
+    """
+    answer = cli.call_verb()
+    if not (cli.printed_json(answer) or cli.options.delete):
+        print(answer["id"])
+        show.note(f"`sage review {cli.options.agent} --send` gives it your comments")
+
+
+@command("agent", verb="review")
+def review(cli: Invocation) -> None:
+    """List the comments on an agent's work, have another runtime write some, or send them.
+
+    sage review worker
+    sage review worker --by codex
+    sage review worker --send
+    """
+    if cli.options.by and cli.options.wait is not False:
+        show.note(f"{cli.options.by} is reviewing; `sage attach` streams it")
+    answer = cli.call_verb()
+    name, comments = answer["agent"], answer["comments"]
+    if cli.printed_json(answer):
+        return
+    if task := answer["task"]:
+        print(task)
+        show.note(f"`sage wait {name}`, and then `sage diff {name} --since-review`")
+        return
+    for each in comments:
+        facts = [
+            each["id"],
+            f"from {each['from']}",
+            each["state"],
+            *["outdated"] * each["outdated"],
+        ]
+        show.output(f"{place_of(each) or 'the whole work'}  ({', '.join(facts)})")
+        show.output(indent(each["code"], "  | ", lambda _: True) + indent(each["text"], "  "))
+    if answer["reviewing"]:
+        tasks = " ".join(answer["reviewing"])
+        show.note(f"a reviewer is still at work; `sage wait {tasks}`, and then review again")
+    elif not comments:
+        show.note("no comments")
 
 
 @command("agent", verb="history")

@@ -77,6 +77,12 @@ class Comment(_Written):
     ts: float
 
 
+def place_of(comment: Comment) -> str:
+    """As `comment` takes it. Empty for the work as a whole."""
+    lines = "-".join(map(str, dict.fromkeys((comment["start"], comment["end"]))))
+    return f"{comment['path']}:{lines}" if comment["start"] else comment["path"]
+
+
 class Review(TypedDict):
     agent: str
     root: str

@@ -14,7 +14,7 @@ from sage_core.runner.checkpoints import Checkpoints
 from sage_core.runner.recorder import Recorder
 from sage_core.runner.warm import WarmSession
 from sage_core.runtime import shell
-from sage_core.store import images, requests, spend, steering
+from sage_core.store import images, requests, reviews, spend, steering
 from sage_core.store.config import Config
 from sage_core.store.settings import Settings
 from sage_core.store.task import Task
@@ -56,8 +56,9 @@ class Turns:
         checkpoint = await self.checkpoints.begin()
         instructions = files.read_text(folder / "instructions.md").strip()
         is_warm = await self._warm.resume(runtime, settings, instructions, self.location.config)
-        with transaction(folder):
-            prompt = prompts.steered(text, steering.in_force(task))
+        with transaction(folder) as tx:
+            notes = [] if runtime.capabilities.kind == "script" else reviews.take_notes(tx)
+            prompt = prompts.steered("\n\n".join([text, *notes]), steering.in_force(task))
             self.channel.steers_are_in_prompt()
         payload = self._message.get("payload", {})
         if prompt != text or self._number > 1 or "after" in self._message:

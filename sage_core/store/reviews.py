@@ -36,8 +36,6 @@ class Undecided(TypedDict):
 
 class Rounds(TypedDict):
     sent_at: float | None
-    task: str | None
-    """The one that gave the agent the last comments."""
     reviewers: dict[str, str]
     """Each reviewing agent, and its task."""
 
@@ -112,7 +110,7 @@ def take_notes(tx: Transaction) -> list[str]:
 
 
 def rounds(folder: AgentDir) -> Rounds:
-    blank = Rounds(sent_at=None, task=None, reviewers={})
+    blank = Rounds(sent_at=None, reviewers={})
     return blank | cast(Rounds, files.read_cache(folder / "review/rounds.json"))
 
 

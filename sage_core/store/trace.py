@@ -28,6 +28,7 @@ Kind = Literal[
     "rewind",
     "fork",
     "merge",
+    "discard",
     "remove",
 ]
 

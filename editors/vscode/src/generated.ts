@@ -32,6 +32,17 @@ export interface Arguments {
     /** The agent's name. */
     agent: string;
   };
+  /** Keep a comment on an agent's code, until review sends it. */
+  comment: {
+    /** The agent's name. */
+    agent: string;
+    /** PATH, PATH:LINE or PATH:LINE-LINE, as diff names paths. */
+    place?: string | null;
+    /** What to say of it. */
+    text?: string | null;
+    /** Delete the comment with this id instead. */
+    delete?: string | null;
+  };
   /** Make an agent, and give it a first task if there is a text. */
   create: {
     /** Its name. Without one, it is named after its runtime. */
@@ -111,6 +122,25 @@ export interface Arguments {
     limit?: number | null;
     /** From the page before, to get the next. */
     cursor?: string | null;
+  };
+  /** Take changes that diff shows out of an agent's files. It is told in its next turn. */
+  discard: {
+    /** The agent's name. */
+    agent: string;
+    /** Only these files, folders or hunks of its diff. */
+    only?: string[] | null;
+    /** The id of the diff that was read. Any other is refused. */
+    expect?: string | null;
+    /** All its changes that are not yet merged, kept or discarded. */
+    all?: boolean;
+    /** The changes of its last task. */
+    last?: boolean;
+    /** The changes of one turn, as history numbers it. */
+    turn?: number | null;
+    /** Its changes since comments were last sent to it. */
+    since_review?: boolean;
+    /** Put back what the last discard took out. */
+    undo?: boolean;
   };
   /** List each runtime and its version, and what to do about those that cannot run. */
   doctor: Record<string, never>;
@@ -193,6 +223,19 @@ export interface Arguments {
   retry: {
     /** The task's id. */
     task: string;
+  };
+  /** List the comments on an agent's work, have another runtime write some, or send them. */
+  review: {
+    /** The agent's name. */
+    agent: string;
+    /** Give the open comments to the agent, as one task. */
+    send?: boolean;
+    /** A runtime or preset, to read the diff and leave comments. */
+    by?: string | null;
+    /** The reviewer's model. */
+    model?: string | null;
+    /** Wait for that reviewer to end, or to need an approval. */
+    wait?: boolean;
   };
   /** Make an agent forget its later turns. The rewind can be undone. */
   rewind: {
@@ -319,8 +362,10 @@ export interface Results {
   cancel: TaskView;
   clean: Cleaned;
   commands: Commands;
+  comment: Comment;
   create: Created;
   diff: DiffView;
+  discard: Discarded;
   doctor: Health;
   fork: Forked;
   history: Turns;
@@ -330,6 +375,7 @@ export interface Results {
   remove: AgentView;
   result: TaskView;
   retry: TaskView;
+  review: Review;
   rewind: Rewound;
   send: TaskView;
   set: AgentView;
@@ -482,6 +528,26 @@ export interface Commands {
   commands: SlashCommand[];
 }
 
+/** A remark on an agent's code. `from` is `cli` for a person, an agent, or a runtime. */
+export interface Comment {
+  from: string;
+  id: string;
+  /** Empty for a remark on the work as a whole. */
+  path: string;
+  /** Its first line as the file is now, from 1. It is 0 for a remark on the whole file. */
+  start: number;
+  end: number;
+  text: string;
+  /** The lines as they were when it was made. */
+  code: string;
+  /** Those lines have been changed since. */
+  outdated: boolean;
+  state: "open" | "sent";
+  /** The task that gave it to the agent. */
+  task: string | null;
+  ts: number;
+}
+
 /** How full the model's context is, in tokens. */
 export interface ContextUse {
   used: number;
@@ -511,6 +577,14 @@ export interface DiffView {
   /** With the `path` of a file, its text. Null if it is not text. */
   before?: string | null;
   after?: string | null;
+}
+
+export interface Discarded {
+  agent: string;
+  /** Those that were written. */
+  files: string[];
+  /** A commit that holds them as they were. */
+  before: string | null;
 }
 
 /** Something went wrong, though the turn may go on. */
@@ -657,6 +731,16 @@ export interface RequestRecord extends Asked, Reply {
 /** The vendor's id for the conversation. */
 export interface ResumePayload {
   id: string;
+}
+
+export interface Review {
+  agent: string;
+  root: string;
+  comments: Comment[];
+  /** The task that `send` made. */
+  task: string | null;
+  /** The tasks of reviewers that are still at work. */
+  reviewing: string[];
 }
 
 /** Paths are from the agent's workdir. */

@@ -203,7 +203,11 @@ def _settings(caller: Caller, config: Config, chosen: Json) -> Settings:
     if parent and parent.name != caller.agent and not caller.governs(parent):
         raise SageError(f"{caller.agent} may create agents only under itself; leave out parent")
     above = parent.settings() if parent else None
-    workdir = _workdir(caller, chosen["workdir"]) if "workdir" in chosen else ""
+    if parent and above and chosen.get("workdir") == above.workdir and Path(above.workdir).is_dir():
+        caller.check_commands(parent)  # whoever can give it work can already have work done there
+        workdir = above.workdir
+    else:
+        workdir = _workdir(caller, chosen["workdir"]) if "workdir" in chosen else ""
     inside = above and workdir and Path(workdir).is_relative_to(above.workdir)
     fields: Json = {"allow": [], "args": [], "options": {}, "permissions": level}
     if above and caller.agent:  # or delegating would be a way round the filter
