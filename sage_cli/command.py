@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, NoReturn
 from sage_cli import values
 from sage_core.api import dispatch
 from sage_core.api.caller import Caller
+from sage_core.api.client import Client
 from sage_core.api.verb import Argument
 from sage_core.base.errors import UsageError
 from sage_core.base.json import Json
@@ -48,6 +49,7 @@ class Command(NamedTuple):
     words: list[str]
     flags: tuple[Flag, ...]
     has_json: bool
+    is_derived: bool = False
 
     @property
     def summary(self) -> str:
@@ -55,6 +57,8 @@ class Command(NamedTuple):
 
     @property
     def topic(self) -> str:
+        if self.is_derived:
+            return "More"
         return (sys.modules[self.run.__module__].__doc__ or "").partition("\n")[0]
 
     @property
@@ -90,6 +94,23 @@ def command(
     return lambda run: Command(run.__name__, run, verb, words.split(), flags, has_json)
 
 
+def command_for(verb: str) -> Command:
+    """The command of a verb that has none written for it. It prints the result as JSON."""
+    declared = dispatch.describe(verb)
+    words = [
+        f"{each.name}..." if each.name == "text" or _is_list(each) else each.name
+        for each in declared.arguments
+        if each.required
+    ]
+
+    def run(cli: Invocation) -> None:
+        if not cli.printed_json(result := cli.call_verb()):
+            print(json.dumps(result, ensure_ascii=sys.stdout.isatty(), indent=2))
+
+    run.__doc__ = f"{declared.summary}\n\nsage {' '.join([verb, *map(str.upper, words)])}"
+    return Command(verb, run, verb, words, (), has_json=True, is_derived=True)
+
+
 class Invocation:
     """One use of a command: what was typed, who typed it, and how to answer."""
 
@@ -108,18 +129,26 @@ class Invocation:
         return options
 
     @cached_property
+    def client(self) -> Client:
+        return Client.open("cli")
+
+    @property
     def caller(self) -> Caller:
-        return Caller.of_process()
+        return self.client.caller
+
+    @staticmethod
+    def arguments_of(verb: str) -> list[Argument]:
+        return dispatch.describe(verb).arguments
 
     def call(self, verb: str, **arguments: object) -> Json:
-        return dispatch.call(self.caller, verb, arguments)
+        return self.client.call(verb, **arguments)
 
     def call_verb(self, **overrides: object) -> Json:
         """Call the command's own verb with what was typed."""
         assert self.command.verb
         typed = {each.name: getattr(self.options, each.name) for each in self.command.arguments}
         for name in typed.keys() & {"text", "instructions"} - overrides.keys():
-            typed[name] = typed[name] and values.text(typed[name], self.caller.home)
+            typed[name] = typed[name] and values.text(typed[name], self.client)
         if isinstance(pairs := typed.get("options"), list):
             typed["options"] = dict(pairs)
         return self.call(self.command.verb, **typed | overrides)
@@ -148,6 +177,10 @@ class _Parser(argparse.ArgumentParser):
         if message.startswith("unrecognized"):
             message += " (put -- before a text that starts with a dash)"
         raise UsageError(f"{message}; see `{self.prog} --help`")
+
+
+def _is_list(argument: Argument) -> bool:
+    return validate.origin_and_args(argument.shape)[0] is list
 
 
 def _parsing(argument: Argument) -> dict[str, Any]:

@@ -7,9 +7,8 @@ from functools import partial
 import argcomplete
 
 from sage_cli.command import Command
-from sage_core.api import dispatch
-from sage_core.api.caller import Caller
-from sage_core.execution import registry
+from sage_core.api import lookups
+from sage_core.api.client import Client
 
 
 def script(shell: str) -> str:
@@ -32,30 +31,30 @@ def answer(commands: list[Command]) -> None:
 
 
 def _complete(argument: str, **_: object) -> list[str]:
-    return _CHOICES[argument](Caller.of_process())
+    return _CHOICES[argument](Client.open("cli"))
 
 
-def _agents(caller: Caller) -> list[str]:
-    return caller.home.names()
+def _agents(client: Client) -> list[str]:
+    return lookups.agent_names(client.caller)
 
 
-def _runtimes(caller: Caller) -> list[str]:
-    return registry.names(caller.home, caller.home.config())
+def _runtimes(client: Client) -> list[str]:
+    return [runtime["name"] for runtime in client.call("runtimes")["runtimes"]]
 
 
-def _tasks(caller: Caller) -> list[str]:
-    return [task["id"] for task in dispatch.call(caller, "tasks", {})["tasks"]]
+def _tasks(client: Client) -> list[str]:
+    return [task["id"] for task in client.call("tasks")["tasks"]]
 
 
-def _requests(caller: Caller) -> list[str]:
-    agents = dispatch.call(caller, "status", {})["agents"]
+def _requests(client: Client) -> list[str]:
+    agents = client.call("status")["agents"]
     return [request["id"] for agent in agents for request in agent["requests"]]
 
 
-_CHOICES: dict[str, Callable[[Caller], list[str]]] = {
-    **dict.fromkeys(("agent", "parent", "names"), _agents),
+_CHOICES: dict[str, Callable[[Client], list[str]]] = {
+    **dict.fromkeys(("agent", "agents", "parent", "names"), _agents),
     **dict.fromkeys(("runtime", "runtimes", "fallback"), _runtimes),
     **dict.fromkeys(("task", "after"), _tasks),
     "request": _requests,
-    "preset": lambda caller: list(caller.home.config().presets),
+    "preset": lambda client: list(client.config().presets),
 }

@@ -1,66 +1,68 @@
-"""Streaming histories to the terminal as they grow."""
+"""Streaming histories to stdout as they grow."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterable
+from contextlib import suppress
 
-from sage_cli import show
+from sage_cli import loop, show
 from sage_cli.command import Invocation
-from sage_core.history import log
+from sage_core.api import lookups
+from sage_core.base.json import Json
 from sage_core.history.render import Transcript
 from sage_core.protocol.events import Event
-from sage_core.store import supervisor, wakeups
-from sage_core.store.home import AgentDir
+from sage_core.protocol.streams import Batch
 
 
-class Screen:
-    """Prints the events of one or more agents, with a heading when the speaker changes."""
+def one(cli: Invocation, agent: str, page: Json, *, onwards: bool = True) -> None:
+    """Print a page of an agent's history, and what follows it until Ctrl-C."""
+    screen = _Screen(cli, headings=False)
+    with suppress(KeyboardInterrupt):
+        screen.show(agent, page["events"])
+        if onwards:
+            loop.run(lambda: screen.stream(cli.client.history(agent, page["cursor"])))
+            screen.close()
+            show.note(f"{agent} was removed")
+    screen.close()
 
-    def __init__(self, cli: Invocation, *, headings: bool = False) -> None:
+
+def everyone(cli: Invocation, pages: dict[str, Json]) -> None:
+    """The same for all agents, and for those that are made meanwhile."""
+    screen = _Screen(cli, headings=True)
+    cursors = {agent: page["cursor"] for agent, page in pages.items()}
+    with suppress(KeyboardInterrupt):
+        for agent, page in pages.items():
+            screen.show(agent, page["events"])
+        loop.run(screen.stream, cli.client.histories(cursors))
+    screen.close()
+
+
+class _Screen:
+    def __init__(self, cli: Invocation, *, headings: bool) -> None:
         self._cli = cli
         self._headings = headings
         self._speaker: str | None = None
-        self._transcript = Transcript(colour=show.coloured(sys.stdout))
+        self._transcript = Transcript()
 
-    def show(self, agent: str, event: Event) -> None:
-        if self._cli.printed_json({"agent": agent, **event}):
-            return
-        if self._headings and agent != self._speaker:
-            print(f"{self._transcript.close()}── {agent} ──")
-            self._speaker = agent
-        sys.stdout.write(self._transcript.feed(event))
+    async def stream(self, batches: AsyncIterable[Batch]) -> None:
+        async for batch in batches:
+            if batch["reset"]:
+                show.note(f"the history of {batch['agent']} was cut; it now ends like this")
+            self.show(batch["agent"], batch["events"])
+
+    def show(self, agent: str, events: list[Event]) -> None:
+        for event in events:
+            if not self._cli.printed_json({"agent": agent, **event}):
+                self._give_the_word_to(agent)
+                sys.stdout.write(self._transcript.feed(event))
+        sys.stdout.flush()
 
     def close(self) -> None:
-        sys.stdout.write(self._transcript.close())
+        print(self._transcript.close(), end="", flush=True)
 
-
-def follow(
-    cli: Invocation,
-    cursors: dict[str, str],
-    on_event: Callable[[str, Event], None],
-    *,
-    until: Callable[[], bool] = lambda: False,
-    newcomers: bool = False,
-) -> None:
-    """Pass on each agent's events from its cursor, up to the moment that `until` holds."""
-    home = cli.caller.home
-    with wakeups.Listener(home, "events", "state") as news:
-        while True:
-            ended = until()
-            for name in home.names() if newcomers else list(cursors):
-                folder = AgentDir(home, name)
-                supervisor.reconcile(folder)
-                cursors[name] = _catch_up(folder, cursors.get(name, log.START), on_event)
-            sys.stdout.flush()
-            if ended:
-                return
-            news.wait_blocking()
-
-
-def _catch_up(folder: AgentDir, cursor: str, on_event: Callable[[str, Event], None]) -> str:
-    while (page := log.read(folder.history, cursor, limit=30)).cursor != cursor:
-        if page.reset:
-            show.note(f"the history of {folder.name} was cut; it now ends like this")
-        for event in page.events:
-            on_event(folder.name, event)
-        cursor = page.cursor
-    return cursor
+    def _give_the_word_to(self, agent: str) -> None:
+        if agent != self._speaker:
+            self.close()
+            if self._headings:
+                print(f"── {agent} ──")
+            workdir, self._speaker = lookups.workdir_of(self._cli.caller, agent), agent
+            self._transcript = Transcript(workdir, colour=show.coloured(sys.stdout))

@@ -8,7 +8,8 @@ import sys
 from collections.abc import Iterator
 from typing import NoReturn
 
-from sage_cli.command import Command, Invocation
+from sage_cli.command import Command, Invocation, command_for
+from sage_core.api import dispatch
 from sage_core.base import files
 from sage_core.base.errors import SageError, UsageError, explain, suggest
 from sage_core.base.text import printable
@@ -49,6 +50,14 @@ def main() -> NoReturn:
 
 
 def commands() -> Iterator[Command]:
+    written = set()
+    for command in _written_commands():
+        written.add(command.name)
+        yield command
+    yield from (command_for(verb) for verb in dispatch.names() if verb not in written)
+
+
+def _written_commands() -> Iterator[Command]:
     folder = os.path.join(os.path.dirname(__file__), "commands")
     found = (name[:-3] for name in files.names(folder) if name.endswith(".py") and name[0] != "_")
     for name in dict.fromkeys((*_FIRST, *sorted(found))):
@@ -78,7 +87,7 @@ def _run(argv: list[str]) -> int:
         if command.name == name:
             return command.run(Invocation(command, rest)) or 0
     hint = suggest(name, [command.name for command in commands()])
-    raise UsageError(f"there is no command {name!r}{hint}; `sage help` lists them")
+    raise UsageError(f"there is no command {name!r}{hint}", hint="`sage help` lists them")
 
 
 def _overview() -> str:

@@ -3,12 +3,15 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from sage_core.base.json import Json
 from sage_core.base.text import printable
 from sage_core.history import render
-from sage_core.history.render import asked, paint
+from sage_core.history.render import paint
+
+if TYPE_CHECKING:
+    from sage_core.protocol.requests import RequestRecord
 
 _STYLES = {
     **dict.fromkeys(("done", "ready"), "32"),
@@ -94,9 +97,18 @@ def spend(usage: Json | None) -> str:
     return f"{usage['input_tokens'] + usage['output_tokens']:,} tokens, cost {cost(usage)}"
 
 
-def request(waiting: Json) -> None:
-    note(f"{waiting['agent']} asks to use {waiting['tool']}: {asked(waiting)}")
-    note(f"  sage approve {waiting['id']} [--always | --deny]")
+def request(waiting: "RequestRecord") -> None:
+    """Say what waits for an answer, and how to give one."""
+    from sage_core.api import answers
+
+    note(answers.headline(waiting))
+    print(render.request_details(waiting, colour=coloured(sys.stderr)), end="", file=sys.stderr)
+    ways = "[--deny] [--reason TEXT]"
+    if waiting["kind"] == "question":
+        ways = " ".join(["--answer TEXT"] * len(waiting.get("questions", [])))
+    elif rule := render.visible(waiting.get("rule")):
+        ways += f" [--always, which saves the rule `{rule}`]"
+    note(f"  sage approve {waiting['id']} {ways}")
 
 
 def outcome(task: Json) -> int:

@@ -4,12 +4,12 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 from sage_core.base.errors import SageError
-from sage_core.store.home import Home
 
 
-def open_panes(home: Home, agents: list[str]) -> None:
+def open_panes(store: Path, agents: list[str]) -> None:
     """In a new window if this is tmux already, else in a session that ends when it is left."""
     if not shutil.which("tmux"):
         raise SageError("tmux is not installed; install it, or use `sage attach` without --tmux")
@@ -19,7 +19,7 @@ def open_panes(home: Home, agents: list[str]) -> None:
     script = ["set-window-option", "pane-border-status", "top"]
     for number, agent in enumerate(agents):
         attach = [sys.executable, "-P", "-m", "sage_cli", "attach", agent]
-        pane = ["env", f"SAGE_HOME={home.path}", *attach, ";", "select-pane", "-T", agent, ";"]
+        pane = ["env", f"SAGE_HOME={store}", *attach, ";", "select-pane", "-T", agent, ";"]
         if number:
             script += [";", "split-window", *pane, "select-layout", "tiled"]
         else:

@@ -4,22 +4,21 @@ import json
 import os
 import sys
 
+from sage_core.api import lookups
+from sage_core.api.client import Client
 from sage_core.base.errors import SageError, UsageError
 from sage_core.base.json import TOO_DEEP
 from sage_core.base.text import decode
-from sage_core.store import drops
-from sage_core.store.home import Home
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
-def text(typed: str, home: Home) -> str:
+def text(typed: str, client: Client) -> str:
     """The text itself, or what `@FILE` holds, or for `-` what comes on stdin."""
     if typed != "-" and not typed.startswith("@"):
         return typed
     source = sys.stdin.fileno() if typed == "-" else os.path.expanduser(typed[1:])
-    limit = home.config().limits.message_bytes
-    most = 2 * limit + 2  # as UTF-16
+    most = 2 * client.config().limits.message_bytes + 2  # as UTF-16
     try:
         with open(source, "rb", closefd=typed != "-") as file:
             data = file.read(most + 1)
@@ -29,7 +28,7 @@ def text(typed: str, home: Home) -> str:
             "or pipe in a text that starts with @ and give - for it"
         ) from None
     if len(data) > most:
-        drops.check_size(len(data), limit)
+        lookups.check_message_size(client.caller, len(data))
     return decode(data)
 
 

@@ -1,35 +1,35 @@
-"""The `sage.*` commands: every verb, and four that only an editor needs."""
+"""The `sage.*` commands: every verb, and three that only an editor needs."""
 
-import os
-import shutil
-from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
-import anyio
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from sage_core.api import dispatch
 from sage_core.api.arguments import AgentName
 from sage_core.api.verb import Right, Verb
-from sage_core.base.errors import SageError, UsageError, explain
+from sage_core.base.errors import SageError, UsageError, as_sage_error, to_json
 from sage_core.base.json import Json
-from sage_core.execution import environment, registry
-from sage_core.git import repo
-from sage_core.store import wakeups
+from sage_core.base.text import preview
 from sage_lsp.board import Board
 from sage_lsp.documents import Documents
 from sage_lsp.feeds import TAIL, Feed, Feeds, Format
 from sage_lsp.source import Source
 from sage_lsp.window import Window
+from sage_lsp.wording import for_editor
 
-_OWN = ("subscribe", "unsubscribe", "open", "runtimes")
+_OWN = ("subscribe", "unsubscribe", "open")
 NAMES = [f"sage.{name}" for name in (*dispatch.names(), *_OWN)]
 
 
 class Refusal(JsonRpcException):
     """A `SageError` on its way to the editor."""
+
+    def __init__(self, error: SageError) -> None:
+        wrong = isinstance(error, UsageError)
+        code = types.ErrorCodes.InvalidParams if wrong else types.LSPErrorCodes.RequestFailed
+        super().__init__(error.worded(for_editor), code, to_json(error))
 
 
 class Commands:
@@ -47,10 +47,8 @@ class Commands:
             if others or not isinstance(arguments, dict):
                 raise UsageError(f"{params.command} takes one argument, a JSON object")
             return await self._run(params.command.removeprefix("sage."), arguments)
-        except UsageError as error:
-            raise Refusal(str(error), types.ErrorCodes.InvalidParams) from None
         except (SageError, OSError) as error:
-            raise Refusal(explain(error), types.LSPErrorCodes.RequestFailed) from None
+            raise Refusal(as_sage_error(error)) from None
 
     async def _run(self, name: str, arguments: Json) -> Json:
         window = self._window
@@ -60,7 +58,7 @@ class Commands:
             verb = Verb(getattr(self, name), ["agent"], Right.SEE)
             return dict(await verb.function(**dispatch.admitted(window.caller, verb, arguments)))
         if name in ("create", "race", "status"):
-            await anyio.to_thread.run_sync(window.rescope)
+            await window.rescope()
         if name == "create" and not arguments.get("workdir"):
             arguments["workdir"] = str(window.caller.folder)
         if name in ("create", "send") and isinstance(arguments.get("from_comment"), dict):
@@ -68,13 +66,13 @@ class Commands:
             document = window.server.workspace.get_text_document(str(reference.get("uri")))
             arguments |= Source(document).task_of(reference)
         opening = name in ("create", "send") and arguments.pop("open", False)
-        answer = await dispatch.call_async(window.caller, name, arguments)
+        answer = await window.call(name, **arguments)
         if name in ("create", "fork"):  # whoever hears of an agent can count on its being listed
             await self._board.refresh({answer["name"]})
         if opening:
             await self.open(agent=answer["name" if name == "create" else "agent"])
         if name == "merge" and window.wants("documents"):  # with no plugin, a result goes unseen
-            listed = repo.listed(answer["conflicts"] or answer["files"])
+            listed = preview(", ".join(answer["conflicts"] or answer["files"]), 300)
             window.say(f"{answer['status'].capitalize()}: {listed or 'nothing to merge'}")
         return answer
 
@@ -85,23 +83,22 @@ class Commands:
         cursor: Annotated[str | None, "Where to go on from."] = None,
         format: Annotated[Format, "What a batch carries."] = "events",  # noqa: A002
         limit: Annotated[int, "The most events in a batch."] = TAIL,
+        changes: Annotated[bool, "In the list of agents, only those that changed."] = False,
     ) -> Json:
         window = self._window
         if agent:
             deliver = partial(window.notify, "sage/events")
-            self._feeds.add("editor", Feed(window.caller, agent, deliver, format, cursor, limit))
-            wakeups.notify(
-                window.caller.home.folder(agent), "events"
-            )  # for the batches after that one
+            feed = Feed(window.client, agent, deliver, format, cursor, limit)
+            await self._feeds.add("editor", feed)
         else:
-            await self._board.subscribe()
+            await self._board.subscribe(only_changes=changes)
         return {}
 
     def _unsubscribe(self, agent: object) -> Json:
         if agent:
             self._feeds.drop("editor", str(agent))
         else:
-            self._board.subscribed = False
+            self._board.unsubscribe()
         return {}
 
     async def open(
@@ -114,25 +111,3 @@ class Commands:
         else:
             await self._documents.transcript(agent)
         return {}
-
-    async def runtimes(
-        self, *, workdir: Annotated[str, "Where the agent would work."] = "."
-    ) -> Json:
-        caller = self._window.caller
-
-        def survey() -> Json:
-            home, config, listed = caller.home, caller.home.config(), []
-            path = environment.search_path(config)
-            for name in registry.names(home, config):
-                with suppress(SageError):  # a broken drop-in is for `sage doctor` to explain
-                    program = registry.load(name, home, config).capabilities.program
-                    found = not program or shutil.which(program, path=path)
-                    listed.append({"name": name, "installed": bool(found)})
-            checkout = repo.find(caller.folder / os.path.expanduser(workdir))
-            return {
-                "runtimes": listed,
-                "default": registry.default(home, config),
-                "repository": checkout and str(checkout.root),
-            }
-
-        return await anyio.to_thread.run_sync(survey)

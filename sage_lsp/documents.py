@@ -28,7 +28,9 @@ class Documents:
                     file.write(f"*The start is left out: `sage peek {agent} -n N` has it.*\n\n")
                 file.write(batch["markdown"])
 
-        self._feeds.add("file", Feed(self._window.caller, agent, write, "markdown", limit=1000))
+        await self._feeds.add(
+            "file", Feed(self._window.client, agent, write, "markdown", limit=1000)
+        )
         await self._show(path)
 
     async def diff(self, agent: str) -> None:
@@ -41,7 +43,7 @@ class Documents:
     @cached_property
     def _folder(self) -> TemporaryDirectory[str]:
         """This server's own, so that two windows never write to one file."""
-        return TemporaryDirectory(prefix="editor-", dir=self._window.caller.home.run)
+        return TemporaryDirectory(prefix="editor-", dir=self._window.client.store / "run")
 
     async def _show(self, path: Path) -> None:
         window, params = self._window, types.ShowDocumentParams(path.as_uri(), take_focus=True)

@@ -1,117 +1,95 @@
-"""Histories, passed on in batches as they grow."""
+"""Histories, passed on to the editor in batches as they grow."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
-from pathlib import Path
 from typing import Literal
 
 import anyio
+from anyio.abc import TaskGroup
 
-from sage_core.api.caller import Caller
+from sage_core.api import lookups
+from sage_core.api.client import Client
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
-from sage_core.history import jsonl, log, render
-from sage_core.protocol.events import Event
-from sage_core.store.home import AgentDir
+from sage_core.history import render
+from sage_core.protocol.streams import Batch
 
 Format = Literal["events", "markdown", "pieces"]
 
 TAIL = 200
-_BYTES_PER_EVENT = 4 << 10
-"""With the limit on events, this bounds a batch, however long its runs of text are."""
-_RETRACED = 10_000
-"""The most events to look back over, for the start of the text that a cursor is in."""
 _PAUSE = 0.003
 """Seconds after each batch. The more agents are busy, the larger and cheaper their batches."""
 
 
 class Feed:
-    """One reader's place in one agent's history."""
+    """One agent's history, in one format, for one reader."""
 
     def __init__(
         self,
-        caller: Caller,
+        client: Client,
         agent: str,
         deliver: Callable[[Json], None],
         form: Format,
         cursor: str | None = None,
         limit: int = TAIL,
     ) -> None:
-        self.agent = agent
-        self._caller = caller
-        self._folder = AgentDir(caller.home, agent)
+        self.history = client.history(agent, cursor, limit, outlives_removal=True)
+        self.reading = anyio.CancelScope()
+        self._client = client
         self._deliver = deliver
         self._form = form
-        self._cursor = cursor
-        self._limit = max(limit, 1)
-        self._workdir = None
-        with suppress(SageError):  # an agent with damaged settings still has a transcript
-            self._workdir = self._folder.settings().workdir
-        self._markdown = render.Markdown(self._workdir)
+        self._begin()
         if cursor and form == "markdown":  # to go on in the same line, quote or code block
-            self._markdown.feed(_leading_up_to(cursor, self._folder.history))
-        self._begun = False
+            self._markdown.feed(self.history.leading_up())
 
-    def advance(self) -> bool:
-        """Deliver the next batch, and tell whether there was one."""
-        path, room = self._folder.history, max(self._limit, TAIL) * _BYTES_PER_EVENT
-        page = log.read(path, self._cursor, self._limit, room)
-        if self._begun and page.cursor == self._cursor:
-            return False
-        self._caller.check_sees(self._folder)  # the name may have passed to another project
-        reset = page.reset or not self._cursor
-        if reset:
-            self._markdown = render.Markdown(self._workdir)
-        earlier = reset and log.read(path, log.START, 1, 0).events[:1] != page.events[:1]
-        self._cursor, self._begun = page.cursor, True
-        batch = {"agent": self.agent, "cursor": page.cursor, "reset": reset, "earlier": earlier}
-        self._deliver(batch | {self._form: self._rendered(page.events)})
-        return True
+    def pass_on(self, batch: Batch) -> None:
+        if batch["reset"]:
+            self._begin()
+        rest = {key: value for key, value in batch.items() if key != "events"}
+        self._deliver(rest | {self._form: self._rendered(batch)})
 
-    def _rendered(self, events: list[Event]) -> object:
+    def _begin(self) -> None:
+        self._workdir = lookups.workdir_of(self._client.caller, self.history.agent)
+        self._markdown = render.Markdown(self._workdir)
+
+    def _rendered(self, batch: Batch) -> object:
         if self._form == "markdown":
-            return self._markdown.feed(events)
+            return self._markdown.feed(batch["events"])
         if self._form == "pieces":
-            return [each._asdict() for each in render.pieces(events, self._workdir)]
-        return events
-
-
-def _leading_up_to(cursor: str, path: Path) -> list[Event]:
-    """The events before a cursor, back to the message that they answer."""
-    events: list[Event] = []
-    with log.opened(path) as descriptor:
-        lines = log.backwards(descriptor, log.offset_of(descriptor, cursor) or 0)
-        for _, line in islice(lines, _RETRACED):
-            events += jsonl.parse(line)
-            if events and events[-1]["type"] == "message":
-                break
-    return events[::-1]
+            return [each._asdict() for each in render.pieces(batch["events"], self._workdir)]
+        return batch["events"]
 
 
 class Feeds:
     def __init__(self) -> None:
         self._feeds: dict[tuple[str, str], Feed] = {}
-        self.behind: set[str] = set()
-        """Agents whose feeds may have more to deliver."""
+        self._group: TaskGroup
+        self._running = anyio.Event()
+        self._pausing = anyio.Lock()
 
-    def add(self, reader: str, feed: Feed) -> None:
+    async def run(self) -> None:
+        async with anyio.create_task_group() as self._group:
+            self._running.set()
+            await anyio.sleep_forever()
+
+    async def add(self, reader: str, feed: Feed) -> None:
         """Deliver a feed's first batch. It replaces the reader's earlier feed of that agent."""
-        feed.advance()
-        self._feeds[reader, feed.agent] = feed
-        self.behind.add(feed.agent)
+        await self._running.wait()
+        first = await feed.history.read()
+        self.drop(reader, feed.history.agent)
+        self._feeds[reader, feed.history.agent] = feed
+        if first:
+            feed.pass_on(first)
+        self._group.start_soon(self._follow, feed)
 
     def drop(self, reader: str, agent: str) -> None:
-        self._feeds.pop((reader, agent), None)
+        if feed := self._feeds.pop((reader, agent), None):
+            feed.reading.cancel()
 
-    def agents(self) -> set[str]:
-        return {agent for _, agent in self._feeds}
-
-    async def advance(self, agents: Iterable[str]) -> None:
-        """Deliver a batch from each of these agents, with room for requests in between."""
-        due, self.behind = {*agents, *self.behind}, set()
-        for key in [key for key in self._feeds if key[1] in due]:
-            with suppress(SageError, OSError):
-                if (feed := self._feeds.get(key)) and feed.advance():
-                    self.behind.add(feed.agent)
+    async def _follow(self, feed: Feed) -> None:
+        with feed.reading, suppress(SageError, OSError):
+            async for batch in feed.history:
+                await anyio.lowlevel.checkpoint_if_cancelled()  # it has just been replaced
+                feed.pass_on(batch)
+                async with self._pausing:  # all feeds take turns, which leaves room for requests
                     await anyio.sleep(_PAUSE)

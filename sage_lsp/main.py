@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from importlib.metadata import version
 
-from sage_core.api.caller import Caller
+from sage_core.api.client import Client
 from sage_core.base.errors import SageError, explain
 
 
@@ -23,12 +23,13 @@ def main() -> None:
     if sys.stdin.isatty():
         parser.error("this is for an editor to start; in a terminal, use `sage`")
     try:
-        caller = Caller.of_process(door="lsp")
+        client = Client.open("lsp")
     except (SageError, OSError) as error:
         sys.exit(f"sage-lsp: {explain(error)}")
 
     from sage_lsp import server
 
+    client.prepare_to_serve()
     logging.basicConfig(level=logging.ERROR, format="sage-lsp: %(message)s")
     logging.root.handlers[0].addFilter(server.is_fault)
     with (
@@ -37,7 +38,7 @@ def main() -> None:
         open(os.dup(1), "wb") as replies,
     ):
         _give_up_stdio()
-        server.create(caller, release).start_io(requests, replies)
+        server.create(client, release).start_io(requests, replies)
 
 
 def _give_up_stdio() -> None:

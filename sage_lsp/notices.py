@@ -9,17 +9,12 @@ import anyio
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from sage_core.base.json import Json
+from sage_core.api import answers
 from sage_core.base.text import printable
+from sage_core.protocol.requests import RequestRecord
+from sage_core.protocol.streams import LiveAgent
 from sage_lsp.board import Board
 from sage_lsp.window import Window
-
-
-def answers(request: Json) -> dict[str, Json]:
-    """The ways to answer a request, each with its arguments for `approve`."""
-    always = {"Always allow": {"always": True}} if request["always"] else {}
-    ways = {"Allow": {}, **always, "Deny": {"allow": False}}
-    return {title: {"request": request["id"], **way} for title, way in ways.items()}
 
 
 class Progress:
@@ -54,9 +49,9 @@ class Progress:
         window, task, bar = self._window, self._tasks[token], self._window.server.work_done_progress
         drawn, shown = await self._create(token), None
         async for agents in self._board.states():
-            agent = agents.get(name, {})
-            running = agent.get("task") == task
-            message = _doing(agent) if running else shown or ""
+            agent = agents.get(name)
+            running = agent and agent["task"] == task
+            message = _doing(agent) if agent and running else shown or ""
             if drawn and shown is None:
                 bar.begin(
                     token, types.WorkDoneProgressBegin(name, cancellable=True, message=message)
@@ -66,11 +61,11 @@ class Progress:
             shown = message
             if not running:
                 break
-        last = agent.get("last") or {}
-        status = last["status"] if last.get("id") == task else "ended"
+        last = agent["last"] if agent else None
+        status = last["status"] if last and last["id"] == task else "ended"
         if drawn:
             bar.end(token, types.WorkDoneProgressEnd(message=status))
-        if status in ("failed", "interrupted"):
+        if last and status in ("failed", "interrupted"):
             window.say(printable(f"{name} {status}: {last['error']}"), types.MessageType.Error)
         elif not drawn:
             window.say(f"{name}: {status}")
@@ -85,7 +80,7 @@ class Progress:
         return False
 
 
-def _doing(agent: Json) -> str:
+def _doing(agent: LiveAgent) -> str:
     return "needs approval" if agent["requests"] else agent["activity"] or agent["text"] or ""
 
 
@@ -102,10 +97,9 @@ async def put_requests(window: Window, board: Board) -> None:
                 group.start_soon(_put, window, waiting[new], open_ones[new])
 
 
-async def _put(window: Window, request: Json, until_answered: anyio.CancelScope) -> None:
-    verb = "run" if request["kind"] == "command" else f"use {request['tool']}"
-    question = printable(f"{request['agent']} asks to {verb}: {request['command']}")
-    ways, kind = answers(request), types.MessageType.Warning
+async def _put(window: Window, request: RequestRecord, until_answered: anyio.CancelScope) -> None:
+    question, kind = answers.headline(request), types.MessageType.Warning
+    ways = {each["title"]: each["arguments"] for each in answers.choices(request)}
     if window.capability("window.show_message") is None:
         window.say(f"{question} (answer with a code action)", kind)
         return

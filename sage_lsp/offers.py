@@ -9,14 +9,13 @@ from contextlib import suppress
 import anyio
 from lsprotocol import types
 
-from sage_core.api import views
+from sage_core.api import answers, lookups
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
-from sage_core.base.text import clipped, preview, printable
+from sage_core.base.text import preview, printable
+from sage_core.history import render
+from sage_core.protocol.results import TaskView
 from sage_core.protocol.tasks import FINAL
-from sage_core.store import idempotency
-from sage_core.store.task import Task
-from sage_lsp import notices
 from sage_lsp.board import Board
 from sage_lsp.source import Comment, Source
 from sage_lsp.window import Window
@@ -107,8 +106,8 @@ class Offers:
             )
         if task:
             with suppress(SageError):
-                result = await self._window.call("result", task=task["id"])
-                lines += [result["error"], clipped(result["output"], 2000, "the transcript")]
+                result = await self._window.call("result", task=task["id"], limit=2001)
+                lines += [result["error"], _start_of(result["output"])]
         text = printable("\n\n".join(filter(None, lines)))
         # Not Markdown, for an editor would fetch any image that a model names.
         return types.Hover(types.MarkupContent(types.MarkupKind.PlainText, text), comment.span)
@@ -143,13 +142,12 @@ class Offers:
         """A second way to answer, for a question that was dismissed or could not be put."""
         for name, agent in self._board.agents.items():
             for request in agent["requests"] if self._window.wants("approvals") else ():
-                for title, answer in notices.answers(request).items():
-                    yield _command(
-                        f"{title} {name}: {preview(request['command'])}", "approve", answer
-                    )
+                for choice in answers.choices(request):
+                    title = f"{choice['title']} {name}: {preview(render.asked(request))}"
+                    yield _command(title, "approve", choice["arguments"])
 
     def _for_comment(
-        self, source: Source, comment: Comment, task: Json | None
+        self, source: Source, comment: Comment, task: TaskView | None
     ) -> Iterator[types.Command]:
         name, agent = comment.agent, self._board.agents.get(comment.agent)
         new: Json = {"from_comment": source.reference(comment)}
@@ -172,22 +170,16 @@ class Offers:
                 if agent["worktree"]:
                     yield _command("Merge", "merge", agent=name)
 
-    async def _task_of(self, comment: Comment) -> Json | None:
+    async def _task_of(self, comment: Comment) -> TaskView | None:
         """The task that a comment became, found by the key that it was sent with."""
-        caller = self._window.caller
+        if comment.agent not in self._board.agents:
+            return None
+        sent = self._window.caller, comment.agent, comment.key
+        return await anyio.to_thread.run_sync(lookups.task_with_key, *sent)
 
-        def look() -> Json | None:
-            sent = idempotency.earlier(
-                caller.home.mailbox(caller.agent), comment.agent, comment.key
-            )
-            try:
-                task = Task(caller.home.folder(comment.agent), sent.get("task", ""))
-                return dict(views.task(task, brief=True)) if sent and task.exists() else None
-            except (SageError, OSError):
-                return None
 
-        known = comment.agent in self._board.agents
-        return await anyio.to_thread.run_sync(look) if known else None
+def _start_of(output: str) -> str:
+    return output if len(output) <= 2000 else f"{output[:2000]}\n[the rest is in the transcript]"
 
 
 def _command(title: str, verb: str, shared: Json | None = None, /, **own: object) -> types.Command:

@@ -7,42 +7,38 @@ import anyio
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
-from sage_core.api.caller import Caller
-from sage_core.store import supervisor, wakeups
+from sage_core.api.client import Client
 from sage_lsp import commands, notices
 from sage_lsp.board import Board
 from sage_lsp.feeds import Feeds
 from sage_lsp.offers import Offers
 from sage_lsp.window import Window
 
-_RESCAN = 2.0
-"""Seconds between two looks at the histories that are followed, for cuts made by hand."""
 
-
-def create(caller: Caller, version: str) -> LanguageServer:
+def create(client: Client, version: str) -> LanguageServer:
     # Whole texts, because pygls applies an edit to the wrong line after a form feed or U+2028.
     server = LanguageServer("sage", version, types.TextDocumentSyncKind.Full)
-    window, feeds = Window(server, caller), Feeds()
+    window, feeds = Window(server, client), Feeds()
     board = Board(window)
     offers, progress = Offers(window, board), notices.Progress(window, board)
     verbs = commands.Commands(window, board, feeds)
 
     async def serve(_: types.InitializedParams) -> None:
         """Everything that goes on between requests, until `shutdown` cancels it."""
-        with wakeups.Listener(caller.home, "state", "events") as news:
-            await board.refresh()
-            async with anyio.create_task_group() as group:
-                group.start_soon(_listen, news, feeds, board)
-                group.start_soon(supervisor.reconcile_forever, caller.home, caller.may_wake)
-                group.start_soon(board.keep_current)
-                group.start_soon(offers.keep_lenses_current)
-                if window.wants("progress"):
-                    group.start_soon(progress.show)
-                if window.wants("approvals"):
-                    group.start_soon(notices.put_requests, window, board)
+        await board.refresh()
+        async with anyio.create_task_group() as group:
+            group.start_soon(client.keep_watch)
+            group.start_soon(feeds.run)
+            group.start_soon(board.keep_current)
+            group.start_soon(board.keep_announcing)
+            group.start_soon(offers.keep_lenses_current)
+            if window.wants("progress"):
+                group.start_soon(progress.show)
+            if window.wants("approvals"):
+                group.start_soon(notices.put_requests, window, board)
 
     async def folders_changed(_: types.DidChangeWorkspaceFoldersParams) -> None:
-        window.rescope()
+        await window.rescope()
         await board.refresh()
 
     def text_changed(params: types.DidChangeTextDocumentParams) -> None:
@@ -73,13 +69,3 @@ def is_fault(record: logging.LogRecord) -> bool:
     """pygls also logs a traceback for each refusal, and for an editor that has gone."""
     error = record.exc_info and record.exc_info[1]
     return not isinstance(error, commands.Refusal | BrokenPipeError)
-
-
-async def _listen(news: wakeups.Listener, feeds: Feeds, board: Board) -> None:
-    rescan = 0.0
-    while True:
-        rung = await news.wait(0 if feeds.behind else _RESCAN)
-        board.touch(rung)
-        if anyio.current_time() >= rescan:
-            rung, rescan = feeds.agents(), anyio.current_time() + _RESCAN
-        await feeds.advance(rung)

@@ -1,40 +1,53 @@
 """The editor at the other end: which agents it reaches, and what it can show."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+import anyio
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from sage_core.api import dispatch
-from sage_core.api.caller import Caller
+from sage_core.api import lookups
+from sage_core.api.client import Client
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
-from sage_core.git import repo
+from sage_lsp.wording import for_editor
 
 Part = Literal["approvals", "progress", "documents"]
 """What the server shows through standard LSP, unless a plugin takes it over."""
 
 
 class Window:
-    def __init__(self, server: LanguageServer, caller: Caller) -> None:
+    def __init__(self, server: LanguageServer, client: Client) -> None:
         self.server = server
-        self.caller = caller
+        self.client = client
+        self.caller = client.caller
         self._repositories: dict[Path, str | None] = {}
         self._options: Json = {}
 
-    def initialize(self, params: types.InitializeParams) -> None:
+    async def initialize(self, params: types.InitializeParams) -> None:
         if isinstance(params.initialization_options, dict):
             self._options = params.initialization_options
-        self.rescope()
+        await self.rescope()
 
-    def rescope(self) -> None:
+    async def rescope(self) -> None:
         """Hold the caller to the workspace folders. Any of them may become a repository."""
         workspace = self.server.workspace
         uris = [each.uri for each in workspace.folders.values()] or [workspace.root_uri or ""]
         folders = [Path(path).resolve() for path in map(to_fs_path, uris) if path]
-        self._repositories = found = {each: _root(each) for each in folders or [self.caller.folder]}
+        # The folders hold at once, for the requests that come while git is being asked.
+        self._hold_to(
+            {each: self._repositories.get(each) for each in folders or [self.caller.folder]}
+        )
+        for folder in self._repositories:
+            repository = await anyio.to_thread.run_sync(lookups.repository_of, folder)
+            if folder in self._repositories:
+                self._hold_to(self._repositories | {folder: repository})
+
+    def _hold_to(self, found: dict[Path, str | None]) -> None:
+        self._repositories = found
         self.caller.folder = next(iter(found))
         self.caller.projects = [*map(str, found), *filter(None, found.values())]
 
@@ -59,26 +72,18 @@ class Window:
             found = getattr(found, name, None)
         return found
 
-    def notify(self, method: str, params: Json) -> None:
+    def notify(self, method: str, params: Mapping[str, object]) -> None:
         self.server.protocol.notify(method, params)
 
     def say(self, text: str, kind: types.MessageType = types.MessageType.Info) -> None:
         self.server.window_show_message(types.ShowMessageParams(kind, text))
 
-    async def call(self, verb: str, **arguments: object) -> Json:
-        return await dispatch.call_async(self.caller, verb, arguments)
+    async def call(self, verb: str, /, **arguments: object) -> Json:
+        return await self.client.call_async(verb, **arguments)
 
     async def attempt(self, verb: str, **arguments: object) -> None:
         """Run a verb for which there is no request to answer with an error."""
         try:
             await self.call(verb, **arguments)
         except SageError as error:
-            self.say(str(error), types.MessageType.Error)
-
-
-def _root(folder: Path) -> str | None:
-    try:
-        found = repo.find(folder)
-    except (SageError, OSError):
-        return None
-    return found and str(found.root)
+            self.say(error.worded(for_editor), types.MessageType.Error)

@@ -6,13 +6,12 @@ from pathlib import Path
 import mcp_types as types
 import orjson
 
-from sage_core.api.caller import Caller
-from sage_core.api.dispatch import call_async
+from sage_core.api.client import Client
 from sage_core.base.errors import SageError, UsageError, cause, suggest
 from sage_core.base.json import Json
 from sage_core.base.text import wellformed
 from sage_mcp import replies, waiting
-from sage_mcp.client import Client, InputNeeded
+from sage_mcp.host import Host, InputNeeded
 from sage_mcp.person import Person
 from sage_mcp.tools import TOOLS, admitted
 from sage_mcp.wording import for_model
@@ -21,17 +20,17 @@ _MOST_EVENTS = 100
 
 
 async def call(
-    caller: Caller, client: Client, person: Person, name: str, arguments: Json
+    client: Client, host: Host, person: Person, name: str, arguments: Json
 ) -> types.CallToolResult | types.InputRequiredResult:
     """A mistake comes back as a tool error, where the model can read it."""
     try:
-        reply = await _reply(caller, client, person, name, arguments)
+        reply = await _reply(client, host, person, name, arguments)
     except Exception as error:
         match cause(error):
             case InputNeeded() as needed:
                 return needed.result
             case SageError() as refusal:
-                sentence = for_model(wellformed(str(refusal)))
+                sentence = wellformed(for_model(refusal))
                 text = types.TextContent(text=replies.ends(sentence, 1500))
                 return types.CallToolResult(content=[text], is_error=True)
         raise
@@ -39,7 +38,7 @@ async def call(
     return types.CallToolResult(content=[text], structured_content=reply)
 
 
-async def _reply(caller: Caller, client: Client, person: Person, name: str, given: Json) -> Json:
+async def _reply(client: Client, host: Host, person: Person, name: str, given: Json) -> Json:
     if name not in TOOLS:
         hint = suggest(name, list(TOOLS))
         raise UsageError(f"there is no tool {name[:80]!r}{hint}; use one of {', '.join(TOOLS)}")
@@ -47,14 +46,16 @@ async def _reply(caller: Caller, client: Client, person: Person, name: str, give
     offset = arguments.get("offset", 0) if name == "result" else arguments.pop("offset", 0)
     if name == "spawn":
         workdir = arguments.setdefault("workdir", ".")
-        if not (caller.agent or Path(workdir).is_absolute()):
-            caller = copy(caller)
-            caller.folder = await client.first_root() or caller.folder
+        if not (client.caller.agent or Path(workdir).is_absolute()):
+            client = Client(copy(client.caller))
+            client.caller.folder = await host.first_root() or client.caller.folder
+    if name == "result":
+        arguments["limit"] = replies.ROOM
     if name == "peek":
         limit = min(arguments.get("limit", 30), _MOST_EVENTS)
         arguments |= {"limit": limit, "room": 8 * replies.ROOM}
     if name == "wait":
-        answer = await waiting.wait(caller, client, person, arguments)
+        answer = await waiting.wait(client, host, person, arguments)
     else:
-        answer = await call_async(caller, TOOLS[name].verb, arguments)
-    return replies.shape(name, {"agent": arguments.get("agent")} | answer, offset, caller.home)
+        answer = await client.call_async(TOOLS[name].verb, **arguments)
+    return replies.shape(name, {"agent": arguments.get("agent")} | answer, offset, client.caller)

@@ -4,7 +4,7 @@ import argparse
 import signal
 import sys
 
-from sage_core.api.caller import Caller
+from sage_core.api.client import Client
 from sage_core.base.errors import SageError, explain
 from sage_core.protocol.permissions import LEVELS
 
@@ -15,7 +15,7 @@ def main() -> None:
     options = _parser().parse_args()
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # or Ctrl-C would wait for a line on stdin
     try:
-        _serve(Caller.of_process(cap=options.max_permissions, model=True, door="mcp"), options.http)
+        _serve(Client.open("mcp", cap=options.max_permissions, model=True), options.http)
     except (SageError, OSError) as error:
         sys.exit(f"sage-mcp: {explain(error)}")
 
@@ -44,13 +44,14 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _serve(caller: Caller, port: int | None) -> None:
+def _serve(client: Client, port: int | None) -> None:
     import anyio
     from mcp.server.stdio import stdio_server
 
     from sage_mcp.server import build
 
-    server = build(caller)
+    client.prepare_to_serve()
+    server = build(client)
 
     async def over_stdio() -> None:
         async with stdio_server() as (reader, writer):
@@ -63,4 +64,4 @@ def _serve(caller: Caller, port: int | None) -> None:
     else:
         from sage_mcp import http
 
-        http.serve(server, port, caller.home.config().limits.message_bytes)
+        http.serve(server, port, client.config().limits.message_bytes)

@@ -6,15 +6,14 @@ from itertools import groupby
 
 import orjson
 
+from sage_core.api import lookups
+from sage_core.api.caller import Caller
 from sage_core.base.json import Json
 from sage_core.base.text import preview
 from sage_core.history import render
 from sage_core.protocol.events import Event
 from sage_core.protocol.tasks import FINAL
-from sage_core.store.home import AgentDir, Home
-from sage_core.store.task import Task
 from sage_mcp.tools import TOOLS
-from sage_mcp.wording import for_model
 
 ROOM = 7_800
 """Bytes of JSON in a reply. VS Code moves one of more than 8 KB to a file."""
@@ -25,20 +24,20 @@ _LISTED = 40
 """The most files or requests that are named where they are not the point of the reply."""
 
 
-def shape(name: str, answer: Json, offset: int, home: Home) -> Json:
+def shape(name: str, answer: Json, offset: int, caller: Caller) -> Json:
     """The reply of a tool. `offset` is where the model asked it to begin."""
     match name:
         case "wait":
-            return _waited(answer, home)
+            return _waited(answer, caller)
         case "result":
-            return _fitted(lambda width: _task(answer, width, home, offset))
+            return _fitted(lambda width: _task(answer, width, caller, offset))
         case "status":
             agents = sorted(answer["agents"], key=lambda each: _BUSIEST_FIRST.index(each["state"]))
             return _page("agents", agents, offset, _agent)
         case "history":
             return _page("turns", answer["turns"][::-1], offset, _turn)
         case "peek":
-            return _peeked(answer, home)
+            return _peeked(answer, caller)
         case "diff":
             return _diff(answer, offset)
     fields = {key: answer[key] for key in TOOLS[name].gives if answer.get(key) is not None}
@@ -78,7 +77,7 @@ def _page(key: str, items: list[Json], offset: int, show: Callable[[Json], Json]
     return _fitted(build, len(shown))
 
 
-def _waited(answer: Json, home: Home) -> Json:
+def _waited(answer: Json, caller: Caller) -> Json:
     """Short outputs come whole, and long ones share what room is left."""
     tasks = answer["tasks"]
 
@@ -86,7 +85,7 @@ def _waited(answer: Json, home: Home) -> Json:
         hints = [answer.get("hint")]
         if count < len(tasks):
             hints.append(f"{len(tasks) - count} more did not fit: `wait` for fewer at a time.")
-        shown = [_task(each, width, None if terse else home) for each in tasks[:count]]
+        shown = [_task(each, width, None if terse else caller) for each in tasks[:count]]
         if any("next" in each for each in shown):
             hints.append("For more of an output, call `result` with its `next` as offset.")
         hint = " ".join(filter(None, hints))
@@ -97,18 +96,18 @@ def _waited(answer: Json, home: Home) -> Json:
     return _fitted(lambda width: build(count, width, terse=terse))
 
 
-def _task(task: Json, width: int, home: Home | None, offset: int = 0) -> Json:
-    """A task with so many characters of its output. With no `home`, its usage and file go."""
+def _task(task: Json, width: int, caller: Caller | None, offset: int = 0) -> Json:
+    """A task with so many characters of its output. With no `caller`, its usage and file go."""
     shown = {key: task[key] for key in ("id", "agent", "status", "attempt")}
     shown["output"] = task["output"][:width]
     if len(task["output"]) > width:
         shown["next"] = offset + width
-        if home and task["status"] in FINAL:
-            shown["file"] = str(Task(AgentDir(home, task["agent"]), task["id"]).file("result"))
+        if caller and task["status"] in FINAL:
+            shown["file"] = str(lookups.result_file(caller, task["agent"], task["id"]))
     return shown | _present(
         {
-            "error": for_model(ends(task["error"] or "", min(max(width, 80), 1500))),
-            "usage": home and task["usage"],
+            "error": ends(task["error"] or "", min(max(width, 80), 1500)),
+            "usage": caller and task["usage"],
             "requests": _requests(task["requests"], min(max(width, 80), 1000)),
             "doing": task.get("doing"),
         }
@@ -118,7 +117,7 @@ def _task(task: Json, width: int, home: Home | None, offset: int = 0) -> Json:
 def _agent(agent: Json) -> Json:
     shown = _present({key: agent[key] for key in _AGENT})
     texts = {key: preview(agent[key] or "", 200) for key in ("text", "steering", "workdir")}
-    problems = {"error": for_model(agent["error"] or ""), "requests": _requests(agent["requests"])}
+    problems = {"error": agent["error"], "requests": _requests(agent["requests"])}
     return shown | _present(texts | problems)
 
 
@@ -135,7 +134,7 @@ def _turn(turn: Json) -> Json:
     return {"turn": turn["turn"], "task": turn["task"], "text": preview(turn["text"])}
 
 
-def _peeked(answer: Json, home: Home) -> Json:
+def _peeked(answer: Json, caller: Caller) -> Json:
     events = lines(answer["events"])
 
     def build(width: int) -> Json:
@@ -146,7 +145,7 @@ def _peeked(answer: Json, home: Home) -> Json:
             "files": _first(answer["files"], min(width // 10, _LISTED)),
         }
         cut = any(len(each["text"]) > width for each in events)
-        return reply | ({"file": str(AgentDir(home, answer["agent"]).history)} if cut else {})
+        return reply | ({"file": str(lookups.history_file(caller, answer["agent"]))} if cut else {})
 
     return _fitted(build)
 

@@ -4,14 +4,11 @@ import mcp_types as types
 import orjson
 from mcp import MCPError
 
-from sage_core.api.caller import Caller
-from sage_core.api.dispatch import call_async
+from sage_core.api import lookups
+from sage_core.api.client import Client
 from sage_core.base.errors import SageError
-from sage_core.base.text import clipped
 from sage_core.history.render import Transcript
 from sage_core.protocol.tasks import FINAL
-from sage_core.store.home import AgentDir
-from sage_core.store.task import Task
 from sage_mcp.wording import for_model
 
 ROOM = 64_000
@@ -40,9 +37,9 @@ _TRACE = types.Resource(
 )
 
 
-def listing(caller: Caller, cursor: str | None) -> types.ListResourcesResult:
+def listing(client: Client, cursor: str | None) -> types.ListResourcesResult:
     """The trace, and each agent's history. A cursor is the last name that was listed."""
-    names = [name for name in caller.home.names() if name > (cursor or "")]
+    names = [name for name in lookups.agent_names(client.caller) if name > (cursor or "")]
     histories = [
         types.Resource(name=f"{name} history", uri=f"sage://history/{name}", mime_type="text/plain")
         for name in names[:_PAGE]
@@ -53,29 +50,34 @@ def listing(caller: Caller, cursor: str | None) -> types.ListResourcesResult:
     )
 
 
-async def read(caller: Caller, uri: str) -> types.ReadResourceResult:
+async def read(client: Client, uri: str) -> types.ReadResourceResult:
     try:
-        text = await _text(caller, uri)
+        text = await _text(client, uri)
     except SageError as error:
-        raise MCPError(types.INVALID_PARAMS, for_model(str(error)), {"uri": uri}) from error
+        raise MCPError(types.INVALID_PARAMS, for_model(error), {"uri": uri}) from error
     kind = _TRACE.mime_type if uri == _TRACE.uri else "text/plain"
     return types.ReadResourceResult(
         contents=[types.TextResourceContents(uri=uri, mime_type=kind, text=text)]
     )
 
 
-async def _text(caller: Caller, uri: str) -> str:
+async def _text(client: Client, uri: str) -> str:
     match uri.split("/", 3):
         case ["sage:", "", "trace"]:
-            entries = (await call_async(caller, "trace", {"limit": 200}))["entries"]
+            entries = (await client.call_async("trace", limit=200))["entries"]
             return "".join(orjson.dumps(each).decode() + "\n" for each in entries)
         case ["sage:", "", "history", agent]:
-            page = await call_async(caller, "peek", {"agent": agent, "limit": 200})
-            return "".join(map(Transcript().feed, page["events"]))[-ROOM:]
+            page = await client.call_async("peek", agent=agent, limit=200, files=False)
+            return "".join(
+                map(Transcript(lookups.workdir_of(client.caller, agent)).feed, page["events"])
+            )[-ROOM:]
         case ["sage:", "", "result", task_id]:
-            shown = await call_async(caller, "result", {"task": task_id})
-            task = Task(AgentDir(caller.home, shown["agent"]), task_id)
-            rest = task.file("result") if shown["status"] in FINAL else task.folder.history
-            return clipped(shown["output"], ROOM, rest)
+            task = await client.call_async("result", task=task_id, limit=ROOM + 1)
+            if len(task["output"]) <= ROOM:
+                return str(task["output"])
+            rest = lookups.history_file(client.caller, task["agent"])
+            if task["status"] in FINAL:
+                rest = lookups.result_file(client.caller, task["agent"], task["id"])
+            return f"{task['output'][:ROOM]}\n[the rest is in {rest}]"
     known = ", ".join(each.uri_template for each in TEMPLATES)
     raise SageError(f"there is no resource {uri[:80]!r}; read {known} or {_TRACE.uri}")

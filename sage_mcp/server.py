@@ -9,10 +9,9 @@ import mcp_types as types
 from mcp import MCPError
 from mcp.server import Server, ServerRequestContext
 
-from sage_core.api.caller import Caller
-from sage_core.store import supervisor
+from sage_core.api.client import Client
 from sage_mcp import calls, resources, tools, wording
-from sage_mcp.client import Client
+from sage_mcp.host import Host
 from sage_mcp.person import Person
 
 Context = ServerRequestContext[Person]
@@ -24,30 +23,29 @@ _DELEGATE = types.Prompt(
 )
 
 
-def build(caller: Caller) -> Server[Person]:
+def build(client: Client) -> Server[Person]:
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[Person]:
         async with anyio.create_task_group() as background:
-            if not caller.agent:  # a runner must not inherit the environment of a vendor's CLI
-                background.start_soon(supervisor.reconcile_forever, caller.home, caller.may_wake)
-            yield Person(caller, background)
+            background.start_soon(client.keep_watch)
+            yield Person(client, background)
             background.cancel_scope.cancel()
 
     async def call_tool(
         context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        client, person = Client(context, params), context.lifespan_context
-        return await calls.call(caller, client, person, params.name, params.arguments or {})
+        host, person = Host(context, params), context.lifespan_context
+        return await calls.call(client, host, person, params.name, params.arguments or {})
 
     async def list_resources(
         _: Context, params: types.PaginatedRequestParams | None
     ) -> types.ListResourcesResult:
-        return resources.listing(caller, params.cursor if params else None)
+        return resources.listing(client, params.cursor if params else None)
 
     async def read_resource(
         _: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
-        return await resources.read(caller, params.uri)
+        return await resources.read(client, params.uri)
 
     return Server(
         "sage",

@@ -2,67 +2,59 @@
 
 import anyio
 
-from sage_core.api.caller import Caller
-from sage_core.api.dispatch import call_async
+from sage_core.api import lookups
+from sage_core.api.client import Client
+from sage_core.api.streams.tasks import open_requests
+from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.base.text import preview
-from sage_core.history import log
-from sage_core.protocol.tasks import FINAL
-from sage_core.store.home import AgentDir
+from sage_core.protocol.requests import RequestRecord
+from sage_core.protocol.results import Waited
 from sage_mcp import replies
-from sage_mcp.client import Client
+from sage_mcp.host import Host
 from sage_mcp.person import Person
 from sage_mcp.tools import PATIENCE
 
 _HEARTBEAT = 2
 
 
-async def wait(caller: Caller, client: Client, person: Person, arguments: Json) -> Json:
+async def wait(client: Client, host: Host, person: Person, arguments: Json) -> Json:
     patience = arguments.get("timeout", PATIENCE - 1)  # a second to spare, for the reply
-    deadline = anyio.current_time() + patience
-    await person.hear(client)
+    await person.hear(host)
     async with anyio.create_task_group() as group:
-        group.start_soon(_report_progress, client, patience)
-        answer = await _until_news(caller, client, person, arguments, deadline)
+        group.start_soon(_report_progress, host, patience)
+        answer = await _until_news(client, host, person, arguments | {"timeout": patience})
         group.cancel_scope.cancel()
-    for task in answer["tasks"]:
+    tasks: list[Json] = list(map(dict, answer["tasks"]))
+    for task in tasks:
         if task["status"] == "running":
-            task["doing"] = _latest_line(AgentDir(caller.home, task["agent"]))
-    return answer | {"hint": _hint(caller, answer)}
+            task["doing"] = await _latest_line(client, task["agent"])
+    return {**answer, "tasks": tasks, "hint": _hint(client, answer)}
 
 
-async def _until_news(
-    caller: Caller, client: Client, person: Person, arguments: Json, deadline: float
-) -> Json:
+async def _until_news(client: Client, host: Host, person: Person, arguments: Json) -> Waited:
     """Wait on through the requests that the person can be asked about: they are not the model's."""
-    while True:
-        left = max(0, deadline - anyio.current_time())
-        answer = await call_async(caller, "wait", arguments | {"timeout": left})
-        own, others = _requests(caller, answer)
-        if not (others and client.shows_forms) or caller.agent:  # nobody sits at an agent's CLI
-            return answer
-        person.ask(client, others)
-        ended = any(task["status"] in FINAL for task in answer["tasks"])
-        if own or answer["timed_out"] or (ended and arguments.get("mode") == "any"):
-            return answer
-        arguments = arguments | {"tasks": [task["id"] for task in answer["tasks"]], "agents": []}
+    can_ask = host.shows_forms and not client.caller.agent  # nobody sits at an agent's CLI
+    async for answer in client.waits(**arguments):
+        own, others = _requests(client, answer)
+        if others and can_ask:
+            person.ask(host, others)
+        if own or (others and not can_ask):
+            break
+    return answer
 
 
-def _requests(caller: Caller, answer: Json) -> tuple[list[Json], list[Json]]:
-    """The open requests that the caller may allow, and those that it may not."""
-    own: list[Json] = []
-    others: list[Json] = []
-    remote = caller.agent and not caller.home.find(caller.agent)  # only its runner knows its rights
-    for task in answer["tasks"]:
-        for request in task["requests"]:
-            if not request["answer"]:
-                may = remote or caller.may_allow(request)
-                (own if may else others).append(request)
+def _requests(client: Client, answer: Waited) -> tuple[list[RequestRecord], list[RequestRecord]]:
+    """The open requests that the model may allow, and those that it may not."""
+    own: list[RequestRecord] = []
+    others: list[RequestRecord] = []
+    for request in open_requests(answer["tasks"]):
+        (own if lookups.may_allow(client.caller, request) else others).append(request)
     return own, others
 
 
-def _hint(caller: Caller, answer: Json) -> str:
-    own, others = _requests(caller, answer)
+def _hint(client: Client, answer: Waited) -> str:
+    own, others = _requests(client, answer)
     if own:
         return f"Answer {own[0]['id']} with `approve`, then `wait` again."
     if others:
@@ -73,15 +65,18 @@ def _hint(caller: Caller, answer: Json) -> str:
     return "The tasks go on: `wait` again." if answer["timed_out"] else ""
 
 
-async def _report_progress(client: Client, patience: float) -> None:
+async def _report_progress(host: Host, patience: float) -> None:
     waited = 0
     while True:
         await anyio.sleep(_HEARTBEAT)
         waited += _HEARTBEAT
-        await client.session.report_progress(waited, None, f"waited {waited} of {patience:.0f} s")
+        await host.session.report_progress(waited, None, f"waited {waited} of {patience:.0f} s")
 
 
-def _latest_line(folder: AgentDir) -> str:
-    """Not from `peek`, which also looks for changed files, and so may take long."""
-    shown = replies.lines(log.read(folder.history, None, 5, 8000).events)
+async def _latest_line(client: Client, agent: str) -> str:
+    try:
+        page = await client.call_async("peek", agent=agent, limit=1, room=8000, files=False)
+    except SageError:  # it has just been removed
+        return ""
+    shown = replies.lines(page["events"])
     return preview(shown[-1]["text"].strip().rpartition("\n")[2]) if shown else ""

@@ -1,7 +1,6 @@
 """What a model is told in prose."""
 
-import re
-
+from sage_core.base.errors import Call, Option, SageError, as_command
 from sage_mcp.tools import TOOLS
 
 INSTRUCTIONS = """\
@@ -24,16 +23,19 @@ another's result.
 
 The job: {job}"""
 
-_NEAREST = {"create": "spawn", "tasks": "status", "rm": "remove", "retry": "send"}
+_TOOL_FOR = {tool.verb: name for name, tool in TOOLS.items()} | {"tasks": "status", "rm": "remove"}
 
 
-def for_model(sentence: str) -> str:
-    """One of the core's sentences, with tools and arguments where it names commands and flags."""
+def for_model(error: SageError) -> str:
+    """An error, with tools and their arguments for its way out. A command is for a person."""
 
-    def tool(command: re.Match[str]) -> str:
-        name = _NEAREST.get(command[1], command[1])
-        # Whoever is told to run `sage approve` is a person.
-        return f"`{name}`" if name in TOOLS and name != "approve" else command[0]
+    def worded(part: Call | Option) -> str:
+        if isinstance(part, Option):
+            return f"`{part.name}`"
+        needs_a_person = error.code == "forbidden" and part.verb == "approve"
+        if part.verb not in _TOOL_FOR or needs_a_person:
+            return as_command(part)
+        options = [f"`{name}`" for name, value in part.arguments.items() if value is True]
+        return f"`{_TOOL_FOR[part.verb]}`" + (f" with {' and '.join(options)}" if options else "")
 
-    sentence = re.sub(r"`sage ([a-z]+)[^`]*`", tool, sentence)
-    return re.sub(r"(?<= )--(force|commit|files|stat)\b", r"\1", sentence)
+    return error.worded(worded)

@@ -4,6 +4,7 @@ import os
 
 from sage_cli import show
 from sage_cli.command import Invocation, command, flag
+from sage_core.api import lookups
 from sage_core.base.errors import UsageError
 from sage_core.base.json import Json
 from sage_core.base.text import preview
@@ -34,7 +35,12 @@ def create(cli: Invocation) -> None:
     if "warning" in agent:
         show.note(agent["warning"])
     if agent["runtime"] == "bash":
-        show.note(f"what it does is in {cli.caller.home.agents / agent['name']}/handler.sh")
+        show.note(f"what it does is in {lookups.folder_of(cli.caller, agent['name'])}/handler.sh")
+    elif not (agent["project"] or options.workdir) and lookups.in_a_repository(cli.caller):
+        show.note(
+            "that is a workspace of its own, not this repository; "
+            "to work here, create it with `--workdir .`, or with `--worktree` for a copy"
+        )
 
 
 @command("[agent]", verb="status")

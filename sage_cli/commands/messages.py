@@ -1,26 +1,16 @@
 """Giving and steering work"""
 
-import os
 import re
 import time
-from typing import cast
 
 from sage_cli import show, values
 from sage_cli.command import Invocation, command, flag
-from sage_core.base import files
-from sage_core.base.errors import UsageError
+from sage_core.api import lookups
+from sage_core.base.errors import Call, UsageError
 from sage_core.base.json import Json
 from sage_core.base.text import printable
 from sage_core.protocol.names import PERSON
-from sage_core.protocol.tasks import (
-    FINAL,
-    Message,
-    text_of,
-)
-from sage_core.store import inbox as queue
-from sage_core.store.home import AgentDir
-from sage_core.store.supervisor import STOPPED
-from sage_core.store.task import Task
+from sage_core.protocol.tasks import FINAL, text_of
 
 
 @command(
@@ -61,8 +51,12 @@ def call(cli: Invocation) -> int:
     sage call worker "Summarise the README" 300
     """
     patience = values.duration(cli.options.secs or "60")
-    if cli.options.agent.lstrip(".") == PERSON and not cli.caller.home.find(cli.options.agent):
-        raise UsageError(f"{PERSON} is a person's inbox, which gives no result; use `sage send`")
+    if cli.options.agent.lstrip(".") == PERSON and not lookups.is_agent(
+        cli.caller, cli.options.agent
+    ):
+        raise UsageError(
+            f"{PERSON} is a person's inbox, which gives no result", hint=["use ", Call("send")]
+        )
     task = cli.call_verb()
     _mention_project(cli)
     (task,) = _await(cli, {"tasks": [task["id"]]}, patience)["tasks"]
@@ -82,7 +76,7 @@ def wait(cli: Invocation) -> int:
     tasks, agents = options.tasks or [], options.agents or []
     patience = options.timeout or None  # in SageCLI, `-t 0` is no limit
     for name in options.names or []:
-        is_task = re.match(r"t-\d+-", name) and not cli.caller.home.find(name)
+        is_task = re.match(r"t-\d", name) and not lookups.is_agent(cli.caller, name)
         (tasks if is_task else agents).append(name)
     answer = _await(cli, {"tasks": tasks, "agents": agents, "mode": options.mode}, patience)
     ended = [task for task in answer["tasks"] if task["status"] in FINAL]
@@ -169,53 +163,43 @@ def retry(cli: Invocation) -> None:
     _report(cli, cli.call_verb())
 
 
-@command("", flag("--clear", help="Delete the messages."))
+@command(verb="inbox")
 def inbox(cli: Invocation) -> None:
     """Read the messages that agents have sent to you, as `cli`.
 
     sage inbox
     sage inbox --clear
     """
-    place = cli.caller.home.mailbox(None)
-    paths = [place.inbox / name for name in queue.entries(place)]
-    messages = sorted(
-        filter(None, map(files.read_cache, paths)), key=lambda each: each.get("ts", 0)
-    )
+    messages = cli.call_verb()["messages"]
     if cli.options.clear:
-        cli.caller.check_person("inbox --clear")
-        for path in paths:
-            path.unlink(missing_ok=True)
-        show.note(f"deleted {len(paths)} message(s)")
+        show.note(f"deleted {len(messages)} message(s)")
     if cli.printed_json({"messages": messages}) or cli.options.clear:
         return
     for message in messages:
         sent = time.strftime("%F %T", time.localtime(message.get("ts", 0)))
-        print(printable(f"{sent} from {message.get('from')}\n{text_of(cast(Message, message))}\n"))
+        print(printable(f"{sent} from {message.get('from')}\n{text_of(message)}\n"))
     if not messages:
         show.note("no messages")
 
 
 def _await(cli: Invocation, what: Json, patience: float | None) -> Json:
     """Wait through approvals, saying how to answer them. With `--json`, return for the first."""
-    home = cli.caller.home
-    tasks = filter(None, (Task.find(home, task_id) for task_id in what["tasks"]))
-    for folder in (*(task.folder for task in tasks), *map(home.find, what.get("agents", []))):
-        if folder and folder.has(STOPPED) and queue.entries(folder):
-            show.note(f"{folder.name} is stopped; its queue waits for `sage start {folder.name}`")
-    deadline = None if patience is None else time.monotonic() + patience
-    while True:
-        left = max(0, deadline - time.monotonic()) if deadline else None
-        answer = cli.call("wait", **what, timeout=left)
-        asked = [
-            each for task in answer["tasks"] for each in task["requests"] if not each["answer"]
-        ]
-        ended = [task["status"] in FINAL for task in answer["tasks"]]
-        met = all(ended) or (what.get("mode") == "any" and any(ended))
-        if met or answer["timed_out"] or (asked and cli.options.json):
-            return answer
-        for request in asked:
-            show.request(request)
-        what = {"tasks": [task["id"] for task in answer["tasks"]], "mode": what.get("mode")}
+    from sage_cli import loop
+    from sage_core.api.streams.tasks import is_over, open_requests
+
+    for name in lookups.stopped_with_work(cli.caller, what["tasks"], what.get("agents", [])):
+        show.note(f"{name} is stopped; its queue waits for `sage start {name}`")
+
+    async def wait() -> Json:
+        async for answer in cli.client.waits(**what, timeout=patience):
+            asked = open_requests(answer["tasks"])
+            if is_over(answer, what.get("mode")) or (asked and cli.options.json):
+                break
+            for request in asked:
+                show.request(request)
+        return dict(answer)
+
+    return loop.run(wait)
 
 
 def _report(cli: Invocation, task: Json) -> None:
@@ -226,7 +210,7 @@ def _report(cli: Invocation, task: Json) -> None:
 def _mention_project(cli: Invocation) -> None:
     """A name typed in one repository may reach another's agent, but never silently."""
     name, here = cli.options.agent, cli.caller.folder
-    project = AgentDir(cli.caller.home, name).setting("project")
+    project = lookups.project_of(cli.caller, name)
     elsewhere = project and not cli.caller.agent and not here.is_relative_to(project)
-    if elsewhere and any(os.path.exists(each / ".git") for each in (here, *here.parents)):
+    if elsewhere and lookups.in_a_repository(cli.caller):
         show.note(f"note: {name} works in another project, {project}")

@@ -22,8 +22,9 @@ def setup(cli: Invocation) -> None:
     """
     from sage_cli.setup import mcp_clients
 
+    cli.caller.check_person("setup")
     client, cap = cli.options.client, cli.options.max_permissions
-    report = mcp_clients.register(cli.caller.home, client, cap)
+    report = mcp_clients.register(cli.client, client, cap)
     if cli.printed_json(report):
         return
     if report["changed"]:

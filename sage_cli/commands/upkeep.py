@@ -1,13 +1,10 @@
 """The store and your shell"""
 
-from pathlib import Path
+import os
 
 from sage_cli import show
 from sage_cli.command import Invocation, command, flag
-from sage_core.base import files
 from sage_core.base.errors import UsageError
-from sage_core.base.text import decode
-from sage_core.protocol.names import check_name
 
 _SHELLS = ("bash", "zsh", "fish")
 
@@ -18,11 +15,10 @@ def init(cli: Invocation) -> None:
 
     SAGE_HOME=/tmp/trial sage init
     """
-    force, home = cli.options.force, cli.caller.home
-    if force:
-        home.prepare()
-    if not cli.printed_json({"home": str(home.path)}):
-        print(home.path)
+    if cli.options.force:
+        cli.client.mend_store()
+    if not cli.printed_json({"home": str(cli.client.store)}):
+        print(cli.client.store)
 
 
 @command(verb="doctor")
@@ -61,23 +57,16 @@ def clean(cli: Invocation) -> None:
             show.note(f"kept {name}, as its files hold work; `sage rm {name} --force` drops that")
 
 
-@command("action [name] [path]")
+@command("action [name] [path]", verb="tool")
 def tool(cli: Invocation) -> None:
     """Add or list the shell files whose functions handlers and models can call.
 
     sage tool add weather ./weather.sh
     sage tool ls
     """
-    options, tools = cli.options, cli.caller.home.path / "tools"
-    if options.action == "add" and options.path:
-        cli.caller.check_person("tool add")
-        source = decode(Path(options.path).read_bytes())
-        files.write(tools / f"{check_name(options.name)}.sh", source, mode=0o755)
-    elif options.action != "ls" or options.name:
-        raise UsageError("write `sage tool add NAME PATH` or `sage tool ls`")
-    names = sorted(name[:-3] for name in files.names(tools) if name.endswith(".sh"))
-    if not cli.printed_json({"tools": names}):
-        show.output("\n".join(names))
+    answer = cli.call_verb(path=cli.options.path and os.path.abspath(cli.options.path))
+    if not cli.printed_json(answer):
+        show.output("\n".join(answer["tools"]))
 
 
 @command("shell")

@@ -1,7 +1,5 @@
 """Watching"""
 
-import os
-import sys
 import time
 from contextlib import suppress
 
@@ -9,10 +7,9 @@ from sage_cli import show
 from sage_cli.command import Invocation, command, flag
 from sage_core.base.json import Json
 from sage_core.base.text import printable
-from sage_core.store import trace as trace_log
 
 _FOLLOW = flag("-f", "--follow", help="Go on streaming until Ctrl-C.")
-_LOG_TAIL = 8 << 10
+_LOG_RECHECK = 0.2
 
 
 @command("agent", _FOLLOW, verb="peek")
@@ -22,11 +19,13 @@ def peek(cli: Invocation) -> None:
     sage peek worker -n 10
     sage peek worker -f
     """
-    page = cli.call_verb()
+    from sage_cli import follow
+
+    page = cli.call_verb(files=not cli.options.follow and cli.options.files)
     if cli.options.follow:
-        _stream(cli, {cli.options.agent: page})
+        follow.one(cli, cli.options.agent, page)
     elif not cli.printed_json(page):
-        _stream(cli, {cli.options.agent: page}, onwards=False)
+        follow.one(cli, cli.options.agent, page, onwards=False)
         show.changed(page["files"])
 
 
@@ -42,10 +41,15 @@ def attach(cli: Invocation) -> None:
     if cli.options.tmux:
         from sage_cli import tmux
 
-        tmux.open_panes(cli.caller.home, names)
+        tmux.open_panes(cli.client.store, names)
         return
-    shown = {name: cli.call("peek", agent=name, limit=30 if named else 3) for name in names}
-    _stream(cli, {named: shown[named]} if named else shown, everyone=not named)
+    from sage_cli import follow
+
+    if named:
+        follow.one(cli, named, cli.call("peek", agent=named, files=False))
+    else:
+        pages = {name: cli.call("peek", agent=name, limit=3, files=False) for name in names}
+        follow.everyone(cli, pages)
 
 
 @command("[agent]", verb="tasks")
@@ -69,7 +73,6 @@ def tasks(cli: Invocation) -> None:
 @command(
     "[agent]",
     flag("--tree", help="Draw each task under the one that sent it."),
-    flag("--clear", help="Delete the trace."),
     verb="trace",
 )
 def trace(cli: Invocation) -> None:
@@ -78,9 +81,6 @@ def trace(cli: Invocation) -> None:
     sage trace -n 20
     sage trace --tree
     """
-    if cli.options.clear:
-        cli.caller.check_person("trace --clear")
-        trace_log.forget(cli.caller.home, lambda _: True)
     answer = cli.call_verb(limit=cli.options.limit or (500 if cli.options.tree else None))
     if cli.printed_json(answer) or cli.options.clear:
         return
@@ -117,43 +117,21 @@ def usage(cli: Invocation) -> None:
     show.table(("AGENT", "IN", "OUT", "COST", "WITH DESCENDANTS"), [*rows, total])
 
 
-@command("agent", _FOLLOW, flag("--clear", help="Empty the log."))
+@command("agent", _FOLLOW, verb="logs")
 def logs(cli: Invocation) -> None:
     """Print the end of an agent's log: its runner's notes and its programs' stderr.
 
     sage logs worker -f
     """
-    path = cli.caller.home.folder(cli.options.agent).log
-    with open(path, "a+b") as log, suppress(KeyboardInterrupt):
-        if cli.options.clear:
-            cli.caller.check_person("logs --clear")
-            log.truncate(0)
-        if log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL)):
-            log.readline()
+    page = cli.call_verb()
+    with suppress(KeyboardInterrupt):
         while True:
-            text = log.read().decode(errors="replace")
-            if (text or not cli.options.follow) and not cli.printed_json({"text": text}):
-                print(printable(text), end="", flush=True)
+            if (page["text"] or not cli.options.follow) and not cli.printed_json(page):
+                print(printable(page["text"]), end="", flush=True)
             if not cli.options.follow:
                 return
-            time.sleep(0.2)
-
-
-def _stream(
-    cli: Invocation, pages: dict[str, Json], *, onwards: bool = True, everyone: bool = False
-) -> None:
-    from sage_cli.follow import Screen, follow
-
-    screen = Screen(cli, headings=everyone)
-    with suppress(KeyboardInterrupt):
-        for name, page in pages.items():
-            for event in page["events"]:
-                screen.show(name, event)
-        if onwards:
-            cursors = {name: page["cursor"] for name, page in pages.items()}
-            follow(cli, cursors, screen.show, newcomers=everyone)
-    screen.close()
-    sys.stdout.flush()
+            time.sleep(_LOG_RECHECK)
+            page = cli.call("logs", agent=cli.options.agent, offset=page["next"])
 
 
 def _took(task: Json) -> str:

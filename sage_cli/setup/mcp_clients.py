@@ -14,14 +14,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sage_cli.setup import jsonc
+from sage_core.api import client as core
+from sage_core.api import lookups
 from sage_core.base import files
 from sage_core.base.errors import SageError, UsageError, suggest
 from sage_core.base.json import Json
 from sage_core.base.text import decode, preview
-from sage_core.execution import environment
 from sage_core.protocol.permissions import Level
 from sage_core.protocol.sessions import MCP_STARTUP_SECONDS
-from sage_core.store.home import Home
 
 NAMES = ("claude-code", "codex", "gemini", "cline", "cursor", "vscode")
 
@@ -35,13 +35,13 @@ class Client(NamedTuple):
     """Seconds to allow the server, where the client's default would drop it on a slow start."""
 
 
-def register(home: Home, name: str, cap: Level | None) -> Json:
-    server = _server(home, cap)
+def register(sage: core.Client, name: str, cap: Level | None) -> Json:
+    server = _server(sage.store, cap)
     client = _client(name, server)
     launch = {"command": server[0], "args": server[1:]}
     before = _entry(client)
     changed = not _starts(before, launch)
-    path = environment.search_path(home.config())
+    path = lookups.search_path(sage.caller)
     installed = bool(client.add and shutil.which(client.add[0], path=path))
     if changed and name == "codex":
         _check_codex(client, before, installed)
@@ -54,10 +54,10 @@ def register(home: Home, name: str, cap: Level | None) -> Json:
     return {"client": name, "file": str(client.settings), "command": server, "changed": changed}
 
 
-def _server(home: Home, cap: Level | None) -> list[str]:
+def _server(home: Path, cap: Level | None) -> list[str]:
     """The command that starts the server, whatever PATH and environment the client gives it."""
-    usual = home.path == Path("~/.sage").expanduser().resolve()
-    store = [] if usual else ["/usr/bin/env", f"SAGE_HOME={home.path}"]
+    usual = home == Path("~/.sage").expanduser().resolve()
+    store = [] if usual else ["/usr/bin/env", f"SAGE_HOME={home}"]
     limit = ["--max-permissions", cap] if cap else []
     return [*store, sys.executable, "-P", "-m", "sage_mcp", *limit]
 

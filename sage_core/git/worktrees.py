@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from sage_core.base.errors import SageError
+from sage_core.base.errors import Option, SageError
 from sage_core.base.json import Json
 from sage_core.base.text import decode
 from sage_core.git import checkpoints, snapshots
@@ -94,8 +94,9 @@ def refuse_unmerged(record: Json) -> None:
         ) from None
     if paths:
         raise SageError(
-            f"{record['branch']} has unmerged work in {listed(paths)}; "
-            "merge it, or use --force to drop it"
+            f"{record['branch']} has unmerged work in {listed(paths)}",
+            code="conflict",
+            hint=["merge it, or use ", Option("force"), " to drop it"],
         )
 
 

@@ -14,7 +14,7 @@ from sage_core.protocol.permissions import Level
 from sage_core.protocol.requests import RequestRecord
 from sage_core.protocol.review import RewoundFile, TurnView
 from sage_core.protocol.sessions import SlashCommand
-from sage_core.protocol.tasks import Delivery, Status, Total, Usage
+from sage_core.protocol.tasks import Delivery, Message, Status, Total, Usage
 
 _Sent = TypedDict("_Sent", {"from": str | None})
 _Asked = TypedDict("_Asked", {"from": str}, total=False)
@@ -163,8 +163,38 @@ class Peeked(TypedDict):
     """Pass it to the next `peek` to get only what is new."""
     reset: bool
     """The history was cut since the cursor, so these events replace the earlier ones."""
+    earlier: bool
+    """With no cursor or after a reset, whether there are older events than these."""
     files: list[str]
     """The files that the running or last task has changed."""
+
+
+class Log(TypedDict):
+    text: str
+    next: int
+    """Pass it as `offset` to get only what is new."""
+
+
+class Inbox(TypedDict):
+    messages: list[Message]
+    """Oldest first. With `clear`, those that were deleted."""
+
+
+class Tools(TypedDict):
+    tools: list[str]
+
+
+class RuntimeOffer(TypedDict):
+    name: str
+    installed: bool
+
+
+class Runtimes(TypedDict):
+    runtimes: list[RuntimeOffer]
+    default: str
+    """The runtime of an agent that names none."""
+    repository: str | None
+    """The root of the workdir's repository. Without one, there can be no worktree."""
 
 
 class TraceEntry(_Asked):

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from sage_core.base import locks
 from sage_core.base.errors import SageError
-from sage_core.store import inbox, lifecycle, wakeups
-from sage_core.store.home import AgentDir, Home
+from sage_core.store import inbox, lifecycle
+from sage_core.store.home import AgentDir
 from sage_core.store.sessions import SESSION
 from sage_core.store.task import CURRENT
 from sage_core.store.transaction import Transaction, transaction
@@ -63,19 +63,3 @@ def reconcile(folder: AgentDir, may_wake: Callable[[AgentDir], bool] = lambda _:
             lifecycle.recover(tx)
             if has_work(folder) and may_wake(folder):
                 wake(tx)
-
-
-async def reconcile_forever(home: Home, may_wake: Callable[[AgentDir], bool]) -> None:
-    """Reconcile every agent, for as long as a door is open."""
-    import anyio
-
-    def reconcile_all() -> int:
-        folders = home.folders()
-        for folder in folders:
-            with suppress(SageError):
-                reconcile(folder, may_wake)
-        return len(folders)
-
-    while True:
-        count = await anyio.to_thread.run_sync(reconcile_all)
-        await anyio.sleep(wakeups.RESCAN * max(1, count / 50))

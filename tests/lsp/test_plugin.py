@@ -228,5 +228,6 @@ def test_bad_commands_get_one_sentence_and_the_server_goes_on(sage, plugin):
 
 def test_the_page_for_plugin_authors_names_every_command(plugin):
     page = (tools.ROOT / "docs/lsp.md").read_text()
+    reference = (tools.ROOT / "docs/reference.md").read_text()
     for name in plugin.server.capabilities.execute_command_provider.commands:
-        assert f"`{name}`" in page or f"`{name.removeprefix('sage.')}`" in page
+        assert f"`{name}`" in page or f"`{name.removeprefix('sage.')}`" in reference

@@ -10,6 +10,7 @@ import uvicorn
 from mcp.client.streamable_http import streamable_http_client
 
 from sage_core.api.caller import Caller
+from sage_core.api.client import Client as CoreClient
 from sage_core.store.home import Home
 from sage_mcp.server import build
 from tests.support import tools
@@ -92,7 +93,9 @@ def conformance(npm):
 @pytest.fixture
 def unguarded(sage):
     """The server without its token, which the suite has no way to send."""
-    app = build(Caller(Home.open(sage.home), sage.cwd, model=True)).streamable_http_app()
+    app = build(
+        CoreClient(Caller(Home.open(sage.home), sage.cwd, model=True))
+    ).streamable_http_app()
     server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=1))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = threading.Thread(target=server.run, args=[[listener]])

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcp import MCPError
 
+from sage_core.api.caller import Caller
 from sage_core.history import log
 from sage_core.protocol import events
 from sage_core.store.home import Home
@@ -152,7 +153,7 @@ def test_no_wait_reply_outgrows_its_room_or_hides_a_cut(count, text, repeats):
     task = {"id": "t-1798200736-f7989e06", "agent": "a" * 64, "status": "failed", "attempt": 1}
     task |= {"output": text * repeats, "error": text * repeats, "usage": None}
     answer = {"tasks": [task | {"requests": [request] * 6}] * count, "timed_out": False}
-    reply = replies.shape("wait", answer, 0, Home(Path("/home/someone/.sage")))
+    reply = replies.shape("wait", answer, 0, Caller(Home(Path("/home/someone/.sage")), Path()))
     assert len(orjson.dumps(reply)) < 8000
     assert len(reply["tasks"]) == count or "more did not fit" in reply["hint"]
     first = reply["tasks"][0]
@@ -218,7 +219,7 @@ def test_work_in_a_worktree_is_reviewed_rewound_forked_and_merged(sage, mcp):
     twin = Path(mcp("fork", agent="w", name="twin")["workdir"])
     assert mcp("rewind", agent="w", to=1, files=True)["files"] == ["bad"]
     assert ((twin / "bad").exists(), (workdir / "bad").exists()) == (True, False)
-    assert "use force to drop it" in mcp.refusal("remove", agent="w")
+    assert "use `force` to drop it" in mcp.refusal("remove", agent="w")
     merged = mcp("merge", agent="w")
     assert (merged["status"], merged["files"]) == ("merged", ["good"])
     assert (sage.cwd / "good").exists()

@@ -162,6 +162,20 @@ export interface Arguments {
     /** The agent's name. */
     agent: string;
   };
+  /** Read the messages that agents have sent to you, as `cli`. */
+  inbox: {
+    /** Delete the messages. */
+    clear?: boolean;
+  };
+  /** Show the end of an agent's log: its runner's notes and its programs' stderr. */
+  logs: {
+    /** The agent's name. */
+    agent: string;
+    /** An earlier call's `next`, to get only what is new. */
+    offset?: number | null;
+    /** Empty the log. */
+    clear?: boolean;
+  };
   /** Bring in an agent's changes from its worktree. A conflict changes nothing. */
   merge: {
     /** The agent's name. */
@@ -179,10 +193,12 @@ export interface Arguments {
     agent: string;
     /** From an earlier peek, to get only what is new. */
     cursor?: string | null;
-    /** The most events. A run of streamed text counts as one. */
+    /** The most events shown. A run of streamed text counts as one. */
     limit?: number;
     /** Roughly the most bytes of events. */
     room?: number;
+    /** List the changed files, which may take long. */
+    files?: boolean;
   };
   /** Run one task in a worktree per runtime, and rank them. */
   race: {
@@ -218,6 +234,8 @@ export interface Arguments {
     task: string;
     /** Characters of the output to skip. */
     offset?: number;
+    /** The most characters. The task's text is then a preview. */
+    limit?: number | null;
   };
   /** Run a failed, cancelled or interrupted task again, under the same id. */
   retry: {
@@ -255,6 +273,11 @@ export interface Arguments {
     dry_run?: boolean;
     /** Change the files even if another branch is checked out. */
     force?: boolean;
+  };
+  /** List the runtimes, and whether each is installed, without starting any. */
+  runtimes: {
+    /** Where the agent would work. */
+    workdir?: string;
   };
   /** Queue a task for an agent, and return at once. */
   send: {
@@ -331,12 +354,23 @@ export interface Arguments {
     /** The most tasks for each agent. */
     limit?: number;
   };
+  /** Add or list the shell files whose functions handlers and models can call. */
+  tool: {
+    /** Whether to add a tool, or only list them. */
+    action: "add" | "ls";
+    /** The name of the tool to add. */
+    name?: string | null;
+    /** Its shell file. */
+    path?: string | null;
+  };
   /** Show who asked whom for what, how long it took and what it cost. */
   trace: {
     /** Only what this agent sent, received or did. */
     agent?: string | null;
     /** The most entries. */
     limit?: number;
+    /** Delete these entries, all of them. */
+    clear?: boolean;
   };
   /** Total the tokens and cost of each agent and its subtree. An unknown cost is null. */
   usage: {
@@ -369,6 +403,8 @@ export interface Results {
   doctor: Health;
   fork: Forked;
   history: Turns;
+  inbox: Inbox;
+  logs: Log;
   merge: Record<string, unknown>;
   peek: Peeked;
   race: Race;
@@ -377,6 +413,7 @@ export interface Results {
   retry: TaskView;
   review: Review;
   rewind: Rewound;
+  runtimes: Runtimes;
   send: TaskView;
   set: AgentView;
   start: AgentView;
@@ -384,6 +421,7 @@ export interface Results {
   steer: Steered;
   stop: AgentView;
   tasks: Tasks;
+  tool: Tools;
   trace: Trace;
   usage: Spend;
   wait: Waited;
@@ -626,6 +664,11 @@ export interface Hunk {
   patch: string;
 }
 
+export interface Inbox {
+  /** Oldest first. With `clear`, those that were deleted. */
+  messages: Message[];
+}
+
 /** How an agent's last task ended. */
 export interface LastTask {
   id: string;
@@ -634,6 +677,35 @@ export interface LastTask {
   error_code: "failed" | "invalid_argument" | "not_found" | "already_exists" | "forbidden" | "busy" | "conflict" | "over_limit" | "damaged" | "not_installed" | "not_logged_in" | "unavailable" | "resume_lost" | "budget_spent" | "timed_out" | "verify_failed" | "cancelled" | "interrupted" | null;
   verified: boolean | null;
   finished_at: number;
+}
+
+export interface Log {
+  text: string;
+  /** Pass it as `offset` to get only what is new. */
+  next: number;
+}
+
+/** `inbox/<id>.json`, and once claimed `results/<id>.task.json`. */
+export interface Message {
+  from?: string;
+  id?: string;
+  ts?: number;
+  /** Its `text` is what to do. Bash agents may exchange any other object. */
+  payload?: Record<string, unknown>;
+  /** The program that it came through. */
+  door?: string;
+  /** The task in which an agent sent it. */
+  parent?: string;
+  after?: string[];
+  timeout?: number;
+  verify?: string;
+  retries?: number;
+  /** Its sender may not run `verify`, so that needs an approval. */
+  verify_asks?: boolean;
+  /** The agent only reads until its plan is allowed. */
+  plan?: boolean;
+  /** The names of files in the agent's `images/`. */
+  images?: string[];
 }
 
 /** The end of one message of the answer. */
@@ -655,6 +727,8 @@ export interface Peeked {
   cursor: string;
   /** The history was cut since the cursor, so these events replace the earlier ones. */
   reset: boolean;
+  /** With no cursor or after a reset, whether there are older events than these. */
+  earlier: boolean;
   /** The files that the running or last task has changed. */
   files: string[];
 }
@@ -776,6 +850,19 @@ export interface RuntimeHealth {
   untested?: boolean;
 }
 
+export interface RuntimeOffer {
+  name: string;
+  installed: boolean;
+}
+
+export interface Runtimes {
+  runtimes: RuntimeOffer[];
+  /** The runtime of an agent that names none. */
+  default: string;
+  /** The root of the workdir's repository. Without one, there can be no worktree. */
+  repository: string | null;
+}
+
 /** A command or a skill that a prompt can begin with. */
 export interface SlashCommand {
   /** Without the slash. */
@@ -881,6 +968,10 @@ export interface ToolResultPayload {
   text: string;
   /** True if the tool failed. */
   error?: boolean;
+}
+
+export interface Tools {
+  tools: string[];
 }
 
 /** The sum over several tasks. If the cost of any is unknown, so is `cost`. */

@@ -6,7 +6,7 @@ from sage_core.api import dispatch
 from sage_core.api.arguments import AgentName
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
-from sage_core.base.errors import SageError
+from sage_core.base.errors import Call, SageError
 from sage_core.base.json import Json
 from sage_core.git import merges, repo
 from sage_core.protocol.permissions import Rights
@@ -34,7 +34,9 @@ def merge(
     """Bring in an agent's changes from its worktree. A conflict changes nothing."""
     folder = caller.home.folder(agent)
     if not (record := folder.settings().worktree):
-        raise SageError(f"{agent} has no worktree, so its changes are in place; see `sage diff`")
+        raise SageError(
+            f"{agent} has no worktree, so its changes are in place", hint=["see ", Call("diff")]
+        )
     if commit and not (message or "").strip():
         asked = (task.get("text") or "" for task in started_records(folder))
         own = (text for text in asked if not text.startswith(_RESOLVE[:40]))

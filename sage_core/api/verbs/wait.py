@@ -1,21 +1,25 @@
-"""Waiting for tasks."""
+"""Waiting for tasks. Each look at them takes locks, so it is done in a thread."""
 
 import math
+import time
+from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import anyio
 
 from sage_core.api import views
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
-from sage_core.base.errors import UsageError
-from sage_core.protocol.results import Waited
+from sage_core.base.errors import Call, UsageError
+from sage_core.protocol.results import TaskView, Waited
 from sage_core.protocol.tasks import FINAL
 from sage_core.store import delegation, drops, inbox, requests, supervisor, waits, wakeups
 from sage_core.store.home import AgentDir
 from sage_core.store.task import Task
 from sage_core.store.transaction import transaction
+
+Result = TypeVar("Result")
 
 
 @verb(targets=["tasks", "agents"], needs=Right.SEE)
@@ -29,15 +33,16 @@ async def wait(
 ) -> Waited:
     """Wait until tasks have ended, or one needs an approval."""
     deadline = anyio.current_time() + (math.inf if timeout is None else timeout)
-    chosen = await _choose(caller, tasks or [], agents or [])
+    chosen = await _in_thread(_choose, caller, tasks or [], agents or [])
     names = [task.folder.name for task in chosen]
     timed_out = False
     with wakeups.Listener(caller.home, "state", agents=names) as news, ExitStack() as declared:
-        unfinished = _unfinished(chosen)
+        unfinished = await _in_thread(_unfinished, caller, chosen)
         if caller.own and unfinished:
             for task in unfinished:
                 waits.check_upwards(caller.own, task.folder)
-            declared.enter_context(waits.waiting(caller.own, unfinished))
+            declaration = waits.waiting(caller.own, unfinished)
+            await anyio.to_thread.run_sync(declared.enter_context, declaration)
         while len(unfinished) > (0 if mode == "all" else len(chosen) - 1) and chosen:
             if _has_news(caller, unfinished):
                 break
@@ -47,40 +52,41 @@ async def wait(
             if not rang and not all(task.file("task").exists() for task in unfinished):
                 caller.home.config()  # a mistake in it holds every queue, so say so
             stirred = [task for task in unfinished if task.folder.name in rang] or unfinished
-            ended = set(stirred).difference(_unfinished(stirred))
+            ended = set(stirred).difference(await _in_thread(_unfinished, caller, stirred))
             unfinished = [task for task in unfinished if task not in ended]
-    shown = [views.task(task) for task in chosen]
-    if caller.own:
-        delegation.collect(caller.own, [each["id"] for each in shown if each["status"] in FINAL])
-    return {"tasks": shown, "timed_out": timed_out}
+    return {"tasks": await _in_thread(_collected, caller, chosen), "timed_out": timed_out}
 
 
-async def _choose(caller: Caller, task_ids: list[str], agents: list[str]) -> list[Task]:
+async def _in_thread(function: Callable[..., Result], *arguments: object) -> Result:
+    return await anyio.to_thread.run_sync(function, *arguments, abandon_on_cancel=True)
+
+
+def _choose(caller: Caller, task_ids: list[str], agents: list[str]) -> list[Task]:
     home = caller.home
     chosen = [Task.named(home, task_id) for task_id in task_ids]
     for folder in map(home.folder, agents):
         caller.check_sees(folder)
         if caller.own:
             waits.check_upwards(caller.own, folder)
-        chosen += await _work_of(folder)
+        chosen += _work_of(folder)
     if not (task_ids or agents):
         current = caller.own and Task.current(caller.own)
         if not current:
-            raise UsageError("wait needs tasks or agents; `status` lists them")
+            raise UsageError("wait needs tasks or agents", hint=[Call("status"), " lists them"])
         chosen = current.delegated()
     for task in chosen:
         caller.check_sees(task.folder)
     return list({task.id: task for task in chosen}.values())
 
 
-async def _work_of(folder: AgentDir) -> list[Task]:
+def _work_of(folder: AgentDir) -> list[Task]:
     """What an agent is doing and has queued. If that is nothing, what it did last."""
     for _ in range(50):  # a file that is being dropped gets five seconds to settle
         with transaction(folder) as tx:
             current, queued = Task.current(folder), inbox.Queue().tasks(tx)
             if len(inbox.entries(folder)) == len(queued):
                 break
-        await anyio.sleep(0.1)
+        time.sleep(0.1)
     if work := [task for task in (current, *queued) if task]:
         return work
     last = Task.ended_last(folder)
@@ -89,10 +95,17 @@ async def _work_of(folder: AgentDir) -> list[Task]:
     return [last] if last else []
 
 
-def _unfinished(tasks: list[Task]) -> list[Task]:
+def _unfinished(caller: Caller, tasks: list[Task]) -> list[Task]:
     for folder in {task.folder.name: task.folder for task in tasks}.values():
-        supervisor.reconcile(folder)
+        supervisor.reconcile(folder, caller.may_wake)
     return [task for task in tasks if views.status(task) not in FINAL]
+
+
+def _collected(caller: Caller, tasks: list[Task]) -> list[TaskView]:
+    shown = [views.task(task) for task in tasks]
+    if caller.own:
+        delegation.collect(caller.own, [each["id"] for each in shown if each["status"] in FINAL])
+    return shown
 
 
 def _has_news(caller: Caller, tasks: list[Task]) -> bool:

@@ -11,10 +11,8 @@ VARIABLE = "SAGE_TEST_FINDINGS"
 """Names the file that a watched process adds its findings to."""
 
 ALLOWED = {
-    "flock": ("sage_core.api.verbs.wait.",),
     "process wait": (
         "sage_core.store.launcher._open",  # for a shell that leaves at once
-        "sage_lsp.window.Window.rescope",
     ),
 }
 """For each kind of call, the functions under which it is known and borne."""

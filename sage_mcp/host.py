@@ -27,8 +27,8 @@ class InputNeeded(Exception):
         self.result = types.InputRequiredResult(input_requests=dict(questions))
 
 
-class Client:
-    """The client, as one tool call sees it."""
+class Host:
+    """The MCP client, as one tool call sees it."""
 
     def __init__(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams

@@ -1,0 +1,54 @@
+"""What the client's streams give, and what the language server makes of it for an editor."""
+
+from typing import Literal, NotRequired, TypedDict
+
+from sage_core.base.json import Json
+from sage_core.protocol.events import Event
+from sage_core.protocol.requests import RequestRecord
+from sage_core.protocol.results import AgentView
+
+ChoiceName = Literal["allow", "always", "deny", "answer"]
+
+
+class Batch(TypedDict):
+    """A stretch of an agent's history."""
+
+    agent: str
+    events: list[Event]
+    cursor: str
+    reset: bool
+    """These events follow no others: there was no cursor, or the history was cut."""
+    earlier: bool
+    """In a batch that resets, whether older events exist."""
+
+
+class LiveAgent(AgentView):
+    """An agent in a stream. Its `silent` is null, since that would change every second."""
+
+    activity: str | None
+    """The running task's latest tool call, on one line."""
+
+
+class Choice(TypedDict):
+    """An answer to a request that needs no typing."""
+
+    name: ChoiceName
+    title: str
+    arguments: Json
+    """For `approve`. A `reason` may be added."""
+
+
+class OfferedRequest(RequestRecord):
+    """A request as an editor gets it, with control characters in `command` spelled out."""
+
+    always: bool
+    """Whether it can be saved as a rule."""
+    choices: list[Choice]
+
+
+class AgentNews(TypedDict):
+    """`sage/agents`. Each of an agent's `requests` is an `OfferedRequest`."""
+
+    agents: list[LiveAgent]
+    removed: NotRequired[list[str]]
+    reset: NotRequired[bool]
