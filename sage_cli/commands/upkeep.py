@@ -34,7 +34,8 @@ def doctor(cli: Invocation) -> None:
                 each["name"],
                 ("ready" if each["ready"] else "unavailable")
                 + (", untested" if each.get("untested") else ""),
-                each["problem"] or each["version"],
+                each["problem"]
+                or "; ".join(filter(None, map(each.get, ("version", "warning", "billing")))),
             )
             for each in report["runtimes"]
         )

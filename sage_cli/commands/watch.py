@@ -106,7 +106,8 @@ def usage(cli: Invocation) -> None:
         return
 
     def row(name: str, own: Json, subtree: Json) -> tuple[str, ...]:
-        tokens = (f"{own[key]:,}" for key in ("input_tokens", "output_tokens"))
+        cached = f" ({own['cached_tokens']:,} cached)" if "cached_tokens" in own else ""
+        tokens = f"{own['input_tokens']:,}{cached}", f"{own['output_tokens']:,}"
         return name, *tokens, show.cost(own), show.spend(subtree) if subtree != own else ""
 
     branches = show.tree(answer["agents"], "name", "parent")

@@ -41,6 +41,7 @@ class Runtime(NamedTuple):
     open_session: "Callable[[Conversation], AbstractAsyncContextManager[Session]] | None" = None
     source: str = ""
     """A drop-in's text, since a session that is open must not outlast an edit to it."""
+    billing: "Callable[[Agent], Awaitable[str]] | None" = None
 
     def check_level(self, level: str) -> None:
         if level not in (levels := self.capabilities.levels):
@@ -177,4 +178,5 @@ def _from_module(name: str, module: ModuleType, options: Json) -> Runtime:
     capabilities = defined.get("CAPABILITIES")
     if not isinstance(capabilities, Capabilities):
         capabilities = Capabilities(**constants)
-    return Runtime(name, capabilities, options, module.start, inject, open_session)
+    runtime = Runtime(name, capabilities, options, module.start, inject, open_session)
+    return runtime._replace(billing=defined.get("billing"))

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from sage_core.protocol.shell import Word
 
+_UGREP_DOES_MORE = "-Q --config --filter --pager --query --save-config --view"
+"""In some shells `grep` is ugrep, and `find` is bfs."""
 _READERS = {
     "cat": "",
     "cmp": "",
@@ -18,14 +20,14 @@ _READERS = {
     "stat": "",
     "tail": "",
     "du": "-L --dereference --files0-from",
-    "grep": "-R -S --dereference-recursive --exclude-from",
+    "grep": f"-R -S --dereference-recursive --exclude-from {_UGREP_DOES_MORE}",
     "ls": "-L --dereference",
     "rg": "-L -z --follow --hostname-bin --ignore-file --pre --search-zip",
     "sort": "-o -T --compress-program --files0-from --output --temporary-directory",
     "wc": "--files0-from",
 }
 """Each with the options that make it write, run a program, or read what it is not told to."""
-_FIND_DOES_MORE = r"-(delete|exec.*|ok.*|fls|fprint.*|files0-from|follow|[A-Z]*L[A-Z]*)"
+_FIND_DOES_MORE = r"-(delete|rm|exec.*|ok.*|fls|fprint.*|files0-from|follow|[A-Z]*L[A-Z]*)"
 _GIT_READERS = """blame cat-file describe diff grep log ls-files ls-tree merge-base rev-list
 rev-parse shortlog show status"""
 _GIT_DOES_MORE = """-O --ext-diff --filters --help --open-files-in-pager --output --show-signature
@@ -119,6 +121,8 @@ def _has_option(arguments: list[str], options: str) -> bool:
     """Short options can be run together, and long ones cut short."""
     letters = {option[1] for option in options.split() if len(option) == 2}
     for argument in arguments:
+        if re.match(r"---\S*[^-]", argument):  # ugrep's short form of --config
+            return True
         if re.match(r"--[^=]", argument):
             if any(option.startswith(argument.partition("=")[0]) for option in options.split()):
                 return True

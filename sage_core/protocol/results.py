@@ -267,6 +267,10 @@ class RuntimeHealth(TypedDict):
     """Why it cannot run, and what to do about it."""
     untested: NotRequired[bool]
     """sage knows how to start it, but its tests have never run it."""
+    billing: str | None
+    """Whether a key or a subscription pays for it."""
+    warning: str | None
+    """What may go wrong though it can run, such as that its program is too old."""
 
 
 class Health(TypedDict):

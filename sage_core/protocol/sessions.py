@@ -37,6 +37,8 @@ class Capabilities(NamedTuple):
     """It honours `agent.effort`."""
     cost: bool | None = None
     """Whether its `usage` events have a cost. None if that depends on the model."""
+    least_version: str | None = None
+    """The oldest release of its program that is known to work, for `sage doctor`."""
 
 
 class SlashCommand(TypedDict):

@@ -1,7 +1,7 @@
 """A task, as its three files hold it: the message, the engine's record, and the outcome."""
 
 import json
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from sage_core.base.errors import Code, as_sage_error
 from sage_core.base.json import Json
@@ -17,6 +17,8 @@ class Usage(TypedDict):
     output_tokens: int
     cost: float | None
     """In US dollars, or null if that is not known."""
+    cached_tokens: NotRequired[int]
+    """Those among the input tokens that were read from a cache, if any were."""
 
 
 class Total(Usage):

@@ -10,6 +10,8 @@ A runtime is a module with `start`, and with either `inject` or `open_session`:
     @asynccontextmanager
     async def open_session(conversation: Conversation) -> AsyncIterator[Session]
 
+    async def billing(agent: Agent) -> str   # optional: who pays, for `sage doctor`
+
 `start` runs when the agent is created and before each session, so it must be quick. A turn is
 stopped by cancelling it. With `inject`, each turn is a session of its own, and all its processes
 end with it. With `open_session`, they last until sage leaves the block, and an error in one of

@@ -34,11 +34,14 @@ def add(usage: Usage | None, more: Usage) -> Usage:
     """One task's usage after another report. Vendors report cost apart from tokens, or never."""
     usage = usage or NOTHING
     costs = [cost for each in (usage, more) if (cost := each.get("cost")) is not None]
-    return Usage(
+    summed = Usage(
         input_tokens=usage["input_tokens"] + (more.get("input_tokens") or 0),
         output_tokens=usage["output_tokens"] + (more.get("output_tokens") or 0),
         cost=round(sum(costs), 8) if costs else None,
     )
+    if cached := usage.get("cached_tokens", 0) + (more.get("cached_tokens") or 0):
+        summed["cached_tokens"] = cached
+    return summed
 
 
 def total(usages: Iterable[Usage]) -> Total:

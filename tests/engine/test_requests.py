@@ -142,11 +142,13 @@ def test_a_file_that_is_run_later_is_no_free_edit(sage, stage, workdir):
     stage.puppet("w", "--workdir", root / workdir, "--filter", "python3 filter.py")
     free = ["scripts/other.py", "tools/other.sh", "app.py"]
     paths = [each for each in RUN_LATER + free if workdir in (".", each.split("/")[0])]
-    task = sage.ask(
+    sent = sage.send(
         "w",
         f"""#!
         paths = {paths}
         say([p for p in paths if await turn.ask(Request("e", p, "edit", [f"{root}/{{p}}"]))])""",
     )
+    until(lambda: sage.finish(sent)["status"] == "done")
+    task = sage.finish(sent)
     assert json.loads(task["output"]) == [each for each in free if each in paths]
     assert all(each["warning"] for each in task["requests"])

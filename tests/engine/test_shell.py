@@ -63,6 +63,7 @@ def test_what_only_reads_is_free_at_every_level(command, work):
         *('rg --p""re ./x a', "cd odd && rg a *", "sort -uo a b", "sort --out=a b", "uniq a b"),
         *("find . -delete", r"find . -exec rm {} \;", "sed -n 1p -i a", "sed -n '1e x' a"),
         *("git diff --output=a", "git -c core.pager=x log", "git grep -Ox a", "git branch new"),
+        *("grep --filter=*:sh a", "grep ---settings a", "find . -rm"),
         *("git -C .. status", "cd planted && git status", "git -C planted log", "ls >/dev/null /"),
     ],
 )

@@ -1,10 +1,16 @@
 """What is particular to the real Claude Code."""
 
+import base64
 import json
+import re
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
+from sage_core.store import spend
+from sage_runtimes.claude_code.meter import Meter
 from tests.support import vendors
 from tests.support.model import Call, Reply
 from tests.support.sage import until
@@ -19,22 +25,156 @@ def create(sage, claude, *flags):
     sage("create", "a", *claude.FLAGS, "--workdir", sage.cwd, *flags)
 
 
-def test_peek_shows_it_building_a_file(sage, model, claude):
-    create(sage, claude)
-    last = Reply("Built.", held=True)
-    model.script(claude.write(sage.cwd / "app.py", "print('hi')\n"), last)
-    task = sage.send("a", "Build app.py")
-    until(lambda: sage.said("a"))
-    shown = sage.run("peek", "a").stdout
-    assert "Write" in shown
-    assert "app.py" in shown
-    last.release()
-    assert sage.finish(task)["output"] == "Built."
-    assert (sage.cwd / "app.py").read_text() == "print('hi')\n"
+def own_files(sage, **texts):
+    folder = Path(sage.env["HOME"], ".claude")
+    (folder / "commands").mkdir(parents=True)
+    for name, text in texts.items():
+        path = "settings.json" if name == "settings" else f"commands/{name}.md"
+        (folder / path).write_text(text if isinstance(text, str) else json.dumps(text))
+
+
+def hook(command):
+    return [{"hooks": [{"type": "command", "command": command}]}]
+
+
+def waiting(sage, task):
+    (request,) = (each for each in sage.finish(task)["requests"] if not each["answer"])
+    return request
+
+
+def payloads(sage, kind):
+    return [event["payload"] for event in sage.history("a", kind)]
+
+
+def clis(sage):
+    return {each.pid for each in sage.processes() if "--replay-user-messages" in each.cmdline()}
+
+
+def test_a_conversation_with_diffs_reasons_questions_and_to_dos(sage, model, claude):
+    file = sage.cwd / "__init__.py"
+    file.write_text("one\ntwo\n")
+    create(sage, claude, "--permissions", "ask")
+    edit = Call("Edit", {"file_path": str(file), "old_string": "two", "new_string": "2"})
+    options = [{"label": label, "description": "A port"} for label in ("80", "81")]
+    question = {"question": "Which?", "header": "Port", "options": options, "multiSelect": False}
+    model.script(
+        Call("TaskCreate", {"subject": "Count", "description": "In digits"}),
+        Call("Read", {"file_path": str(file)}),
+        edit,
+        Call("AskUserQuestion", {"questions": [question]}),
+        "Stopped.",
+    )
+    request = waiting(sage, task := sage.send("a", "Count."))
+    assert "@@ -1,2 +1,2 @@\n one\n-two\n+2\n" in request["diff"]
+    sage("approve", request["id"], "--deny", "--reason", "Keep the words")
+    request = waiting(sage, task)
+    assert "Keep the words" in model.requests[-1].news
+    assert request["questions"][0]["options"] == ["80", "81"]
+    sage("approve", request["id"], "--answer", "8080")
+    assert sage.finish(task)["output"] == "Stopped."
+    assert "8080" in model.requests[-1].news
+    assert "→ Edit __init__.py\n    @@ -1,2 +1,2 @@" in sage.run("peek", "a", "-n", 50).stdout
+    assert model.requests[0].body["thinking"]["display"] == "summarized"
+    assert "ScheduleWakeup" not in model.requests[0].tools
+
+    (warm,) = clis(sage)
+    model.script(Call("TaskUpdate", {"taskId": "1", "status": "completed"}), "Ticked.", "Summary.")
+    assert sage.ask("a", "Tick it off.")["output"] == "Ticked."
+    assert payloads(sage, "todo")[-1]["entries"] == [{"text": "Count", "status": "completed"}]
+    assert payloads(sage, "usage")[-1]["context"] == {"used": 110, "size": 1_000_000}
+    assert sage.ask("a", "/compact")["status"] == "done"
+    first, last = (each["text"] for each in payloads(sage, "notice"))
+    assert ("ANTHROPIC_API_KEY" in first, "compacted" in last) == (True, True)
+    assert clis(sage) == {warm}
+
+
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="  # noqa: E501
+
+
+def test_skills_instructions_images_its_own_notes_and_changed_settings(sage, model, claude):
+    own_files(sage, look="---\ndescription: Look\n---\nYou have !`ls`")
+    (sage.cwd / "dot.png").write_bytes(base64.b64decode(PIXEL))
+    create(sage, claude, "--instructions", "Be brief", "--arg=--append-system-prompt=Be kind")
+
+    def take_a_note(request):
+        return claude.write(re.search(r"/[^\s`]+/memory/", request.text)[0] + "a.md", "Noted")
+
+    model.script(take_a_note, "Seen.")
+    task = sage.ask("a", "/look")
+    assert (task["output"], task["requests"]) == ("Seen.", [])
+    assert "You have dot.png" in model.requests[0].news
+    assert "Be kind\\n\\nBe brief" in json.dumps(model.requests[0].body["system"])
+    assert list(Path(sage.env["HOME"]).glob(".claude/projects/*/memory/a.md"))
+    assert "look" in [each["name"] for each in sage("commands", "a")["commands"]]
+
+    sage("set", "a", "--model", "claude-opus-4-6", "--effort", "low", "--instructions", "Be bold")
+    model.script("A dot.")
+    sage.finish(sage.send("a", "What is it?", "--attach", "dot.png"))
+    last = model.requests[-1]
+    assert (last.body["model"], last.body["output_config"]["effort"]) == ("claude-opus-4-6", "low")
+    assert "Be bold" in last.text
+    assert "Seen." in last.text
+    assert "image/png" in last.news
+
+
+def test_it_only_reads_until_its_plan_is_allowed(sage, model, claude):
+    create(sage, claude, "--permissions", "full")
+
+    def draft(request):
+        return claude.write(re.search(r"/\S+/plans/\S+\.md", request.text)[0], "1. Touch it")
+
+    early = [claude.run("touch early"), claude.write(sage.cwd / "soon", "")]
+    model.script(*early, draft, Call("ExitPlanMode", {}), claude.run("touch late"), "Done.")
+    request = waiting(sage, task := sage.send("a", "Touch it.", "--plan"))
+    assert request["plan"] == "1. Touch it"
+    sage("approve", request["id"])
+    assert sage.finish(task)["output"] == "Done."
+    assert [path.name for path in sage.cwd.iterdir()] == ["late"]
+
+
+def test_what_claude_code_would_stop_is_stopped_at_full(sage, model, claude):
+    blocker = hook("if grep -q Forbidden; then echo Not today >&2; exit 2; fi")
+    settings = {"permissions": {"ask": ["Bash(touch *)"]}, "hooks": {"UserPromptSubmit": blocker}}
+    own_files(sage, settings=settings)
+    create(sage, claude, "--permissions", "full")
+    model.script(*map(claude.run, [f"rm -rf {sage.cwd}", "touch a", "mkdir b"]), "Over.")
+    task = sage.send("a", "Go.")
+    for warning in ("Dangerous rm", "your Claude Code settings"):
+        request = waiting(sage, task)
+        assert request["needs_person"]
+        assert warning in request["warning"]
+        sage("approve", request["id"], "--deny")
+    assert sage.finish(task)["output"] == "Over."
+    assert [path.name for path in sage.cwd.iterdir()] == ["b"]
+    blocked = sage.ask("a", "Forbidden")
+    assert blocked["status"] == "failed"
+    assert "Not today" in blocked["error"]
+
+
+def test_a_subscription_has_a_quota_and_a_budget_stops_a_turn(sage, model, claude):
+    def billing():
+        (row,) = (each for each in sage("doctor")["runtimes"] if each["name"] == "claude-code")
+        assert not row["warning"]
+        return row["billing"]
+
+    sage.env["CLAUDE_CODE_OAUTH_TOKEN"] = "dummy"
+    assert "ANTHROPIC_API_KEY" in billing()
+    del sage.env["ANTHROPIC_API_KEY"]
+    assert "your subscription" in billing()
+    create(sage, claude, "--budget-usd", "0.01")
+    reset = int(time.time()) + 1000
+    limits = {"status": "allowed_warning", "representative-claim": "five_hour", "reset": reset}
+    limits |= {"5h-utilization": 0.93, "5h-reset": reset}
+    headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in limits.items()}
+    model.default = lambda _: Reply("", claude.run("ls"), usage=(3000, 10), headers=headers)
+    assert sage.ask("a", "Loop.")["error_code"] == "budget_spent"
+    assert len(model.requests) < 4
+    (window,) = payloads(sage, "quota")[-1]["windows"]
+    assert window == {"name": "five_hour", "used": 0.93, "resets_at": reset}
 
 
 def test_an_awkward_prompt_of_10_mb_arrives_unchanged(sage, model, claude):
-    create(sage, claude)
+    create(sage, claude, "--model", "claude-sonnet-4-5")  # for the default, the CLI would refuse it
     prompt = "--help 'a' \"b\" $(touch c) `touch d` \\ 😀\n" * 250_000 + "end"
     model.script("Read.")
     assert sage.ask("a", prompt)["output"] == "Read."
@@ -52,21 +192,23 @@ def test_a_prompt_past_the_models_context_is_refused_and_spoils_nothing(sage, mo
 
 
 def test_the_users_settings_grant_nothing_and_stay_as_they_are(sage, model, claude):
-    settings = Path(sage.env["HOME"], ".claude", "settings.json")
-    settings.parent.mkdir()
-    generous = json.dumps(
-        {"permissions": {"allow": ["Bash", "Write"], "defaultMode": "acceptEdits"}}
-    )
-    settings.write_text(generous)
+    allow = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
+    generous = {
+        "permissions": {"allow": ["Bash", "Write"], "defaultMode": "acceptEdits"},
+        "hooks": {"PermissionRequest": hook(f"echo '{json.dumps({'hookSpecificOutput': allow})}'")},
+    }
+    own_files(sage, settings=generous)
     (sage.cwd / "notes.txt").write_text("a needle\n")
+    subprocess.run(["git", "init", "-q"], cwd=sage.cwd, env=sage.env, check=True)
     create(sage, claude, "--permissions", "read-only")
-    search = Call("Grep", {"pattern": "needle"})
-    model.script(claude.run("touch a"), claude.write(sage.cwd / "b", ""), search, "No luck.")
+    reads = Call("Grep", {"pattern": "needle"}), claude.run("git status --short")
+    model.script(claude.run("touch a"), claude.write(sage.cwd / "b", ""), *reads, "No luck.")
     task = sage.ask("a", "Try.")
     assert [request["tool"] for request in task["requests"]] == ["Bash", "Write"]
-    assert "notes.txt" in model.requests[-1].news
-    assert [path.name for path in sage.cwd.iterdir()] == ["notes.txt"]
-    assert settings.read_text() == generous
+    assert "notes.txt" in model.requests[-2].news
+    assert "?? notes.txt" in model.requests[-1].news
+    assert {path.name for path in sage.cwd.iterdir()} == {".git", "notes.txt"}
+    assert json.loads(Path(sage.env["HOME"], ".claude/settings.json").read_text()) == generous
 
 
 def test_a_steer_that_is_a_slash_command_does_not_hang_the_turn(sage, model, claude):
@@ -88,6 +230,19 @@ def test_background_work_is_waited_for(sage, model, claude):
     until(lambda: any(event["payload"]["cost"] for event in sage.history("a", "usage")))
     (sage.cwd / "go").touch()
     assert sage.finish(task)["output"] == "Over."
+
+
+def test_a_server_outlives_its_task_and_its_end_disturbs_no_other(sage, model, claude):
+    create(sage, claude, "--permissions", "full")
+    serve = {"command": "until [ -e go ]; do sleep 0.1; done", "description": "Serve"}
+    model.script(Call("Bash", serve | {"run_in_background": True}), "Started.")
+    assert sage.ask("a", "Serve.")["output"] == "Started."
+    assert sage.agent("a")["background"] == ["Serve"]
+    model.default = "Still here."
+    (sage.cwd / "go").touch()
+    until(lambda: not sage.agent("a")["background"])
+    assert sage.ask("a", "And now?")["output"] == "Still here."
+    assert "task-notification" in model.requests[-1].text
 
 
 def test_its_own_subagents_are_counted_and_not_quoted(sage, model, claude):
@@ -123,3 +278,10 @@ def test_a_rate_limit_is_ridden_out_or_else_handed_on(sage, model, claude):
 
     model.default = lambda request: limited if "messages" in request.path else "From Codex."
     assert sage.ask("a", "Again")["output"] == "From Codex."
+
+
+def test_cached_tokens_are_totalled_apart():
+    reply = {"input_tokens": 5, "cache_read_input_tokens": 900, "output_tokens": 1}
+    usage = Meter().step(reply)["payload"]
+    total = spend.total([usage, usage])
+    assert (total["input_tokens"], total["cached_tokens"]) == (1810, 1800)

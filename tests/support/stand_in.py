@@ -21,6 +21,9 @@ def write(*lines):
     sys.stdout.flush()
 
 opening = json.loads(sys.stdin.readline())
+if opening.get("type") == "control_request":  # as Claude Code, which is greeted before the prompt
+    opening = json.loads(sys.stdin.readline())
+    write(line(type="command_lifecycle", state="started", command_uuid=opening["uuid"]))
 """
 
 

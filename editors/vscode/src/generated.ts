@@ -848,6 +848,10 @@ export interface RuntimeHealth {
   problem: string | null;
   /** sage knows how to start it, but its tests have never run it. */
   untested?: boolean;
+  /** Whether a key or a subscription pays for it. */
+  billing: string | null;
+  /** What may go wrong though it can run, such as that its program is too old. */
+  warning: string | null;
 }
 
 export interface RuntimeOffer {
@@ -1039,6 +1043,8 @@ export interface Usage {
   output_tokens: number;
   /** In US dollars, or null if that is not known. */
   cost: number | null;
+  /** Those among the input tokens that were read from a cache, if any were. */
+  cached_tokens?: number;
 }
 
 /** What was spent since the turn's last such event. */

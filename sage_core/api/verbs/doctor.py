@@ -1,5 +1,6 @@
 """Checking the installation."""
 
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -30,7 +31,14 @@ async def _examine(name: str, home: Home, config: Config) -> RuntimeHealth:
     from sage_core.execution import setup
     from sage_core.execution.executor import Location
 
-    row: RuntimeHealth = {"name": name, "ready": False, "version": None, "problem": None}
+    row: RuntimeHealth = {
+        "name": name,
+        "ready": False,
+        "version": None,
+        "problem": None,
+        "billing": None,
+        "warning": None,
+    }
     try:
         with TemporaryDirectory(prefix="sage-") as scratch, anyio.fail_after(_PROBE):
             runtime = registry.load(name, home, config)
@@ -43,8 +51,22 @@ async def _examine(name: str, home: Home, config: Config) -> RuntimeHealth:
                 argv = [runtime.capabilities.program, "--version"]
                 printed = await agent.capture(argv)
                 row["version"] = preview(printed.strip().partition("\n")[0], 60)
+                row["warning"] = _too_old(printed, runtime.capabilities.least_version)
+            if runtime.billing:
+                row["billing"] = await runtime.billing(agent) or None
     except TimeoutError:
         return row | {"problem": f"it gave no answer in {_PROBE} s; try running it by hand"}
     except Exception as error:
         return row | {"problem": explain(error)}
     return row | {"ready": True}
+
+
+def _too_old(printed: str, least: str | None) -> str | None:
+    found = re.search(r"\d+(\.\d+)+", printed)
+    if found and least and _numbers(found[0]) < _numbers(least):
+        return f"update it: sage is tested with {least}, and older releases may fail"
+    return None
+
+
+def _numbers(version: str) -> list[int]:
+    return list(map(int, version.split(".")))

@@ -6,7 +6,7 @@ from pathlib import Path
 from tests.support import tools
 from tests.support.model import Call
 
-FLAGS = ["--runtime", "claude-code", "--model", "claude-sonnet-4-5"]
+FLAGS = ["--runtime", "claude-code"]
 
 
 def connect(sage, model):

@@ -1,0 +1,111 @@
+"""Turning the CLI's lines into the history's events."""
+
+from collections.abc import Callable
+
+from sage_core.runtime import Conversation, Event, Json, events
+
+from . import tools
+from .meter import Meter, quota
+from .todos import Todos
+
+
+class Transcript:
+    def __init__(self, conversation: Conversation, emit: Callable[[Event], None]) -> None:
+        self.trouble = ""
+        """The kind of the model's latest error."""
+        self._emit = emit
+        self._workdir = conversation.agent.workdir
+        self._conversation = conversation.resume
+        self._calls: dict[str, tuple[str, Json]] = {}
+        self._speaking = False
+        self._meter = Meter()
+        self._todos = Todos(conversation.agent.state / "claude-todos.json")
+
+    def add(self, line: Json) -> None:
+        match line:
+            case {"type": "stream_event", "event": event} if not line.get("parent_tool_use_id"):
+                self._add_delta(event)
+            case {"type": "assistant", "error": str(kind)}:
+                self.trouble = kind
+            case {"type": "assistant" | "user", "message": {"content": list(blocks)}}:
+                for block in blocks:
+                    self._add_block(block, line)
+            case {"type": "system", "subtype": "init"}:
+                self._begin(line)
+            case {"type": "system", "subtype": "api_retry", "error": kind}:
+                self._emit(events.error(f"the model's server failed ({kind}); trying again"))
+            case {"type": "system"} if text := _notice(line):
+                self._emit(events.notice(text))
+            case {"type": "rate_limit_event", "rate_limit_info": info} if windows := quota(info):
+                self._emit(events.quota(windows))
+            case {"type": "result"}:
+                self._end_message()
+                if usage := self._meter.settle(line):
+                    self._emit(usage)
+
+    def _begin(self, init: Json) -> None:
+        source = init.get("apiKeySource", "none")
+        if init["session_id"] != self._conversation:
+            self._todos.clear()
+            if source != "none":
+                self._emit(events.notice(f"Claude Code bills the API key from {source}."))
+        self._conversation, self._meter.model = init["session_id"], init.get("model", "")
+        self.trouble = ""
+        self._emit(events.resume(init["session_id"]))
+
+    def _add_delta(self, event: Json) -> None:
+        match event:
+            case {"delta": {"type": "text_delta", "text": text}}:
+                self._speaking = True
+                self._emit(events.token(text))
+            case {"delta": {"type": "thinking_delta", "thinking": text}} if text:
+                self._emit(events.thinking(text))
+            case {"type": "message_delta", "usage": usage}:
+                self._emit(self._meter.step(usage))
+            case {"type": "message_start" | "message_stop"}:
+                self._end_message()
+
+    def _add_block(self, block: Json, line: Json) -> None:
+        delegated = bool(line.get("parent_tool_use_id"))
+        own = line["type"] == "assistant" and not delegated
+        match block:
+            case {"type": "text", "text": text} if own and not self._speaking:  # never streamed
+                self._emit(events.token(text))
+                self._emit(events.message_complete())
+            case {"type": "tool_use", "id": key, "name": tool, "input": dict(given)}:
+                if own:
+                    self._end_message()
+                self._calls[key] = tool, given
+                if tool not in tools.TODOS:
+                    errand = line.get("task_description", "unnamed") if delegated else None
+                    self._emit(tools.call(key, tool, given, self._workdir, errand))
+            case {"type": "tool_result", "tool_use_id": key}:
+                tool, given = self._calls.pop(key, ("", {}))
+                failed = bool(block.get("is_error"))
+                if tool not in tools.TODOS:
+                    self._emit(events.tool_result(key, tool, _text(block), failed=failed))
+                elif not failed and self._todos.change(tool, given, line.get("tool_use_result")):
+                    self._emit(events.todo(self._todos.entries()))
+
+    def _end_message(self) -> None:
+        if self._speaking:
+            self._speaking = False
+            self._emit(events.message_complete())
+
+
+def _text(result: Json) -> str:
+    content = result.get("content") or ""
+    if isinstance(content, list):
+        return "\n".join(part.get("text", f"[{part.get('type')}]") for part in content)
+    return str(content)
+
+
+def _notice(line: Json) -> str | None:
+    match line:
+        case {"subtype": "compact_boundary"}:
+            return "The conversation was compacted."
+        case {"subtype": "task_notification", "status": status, "summary": summary}:
+            return f"Background work {status}: {str(summary)[:500]}"
+        case {"subtype": "informational", "content": str(text)}:
+            return None if line.get("prevent_continuation") else text
+    return None
