@@ -3,9 +3,11 @@
 import shutil
 from contextlib import AbstractAsyncContextManager
 
-from sage_core.runtime import Agent, Capabilities, Conversation, SageError, Session, acp
+from sage_core.runtime import Agent, Capabilities, Conversation, Footprint, SageError, Session, acp
 
 CAPABILITIES = Capabilities(instructions=True, images=True, plan=True, effort=True)
+
+_FOOTPRINT = ("hosts", "variables", "private", "read", "write")
 
 
 async def start(agent: Agent) -> None:
@@ -31,6 +33,20 @@ async def start(agent: Agent) -> None:
             hint="set it up to ask and put `asks = true` under [acp.NAME] in config.toml, "
             "or set its permissions to full",
         )
+
+
+def footprint(agent: Agent) -> Footprint:
+    """From its `sandbox` table. What that leaves out shows as a request, or as blocked."""
+    table = agent.options.get("sandbox", {})
+    for key, value in table.items():
+        is_list = isinstance(value, list) and all(isinstance(each, str) for each in value)
+        if key not in _FOOTPRINT or not is_list:
+            raise SageError(
+                f"`sandbox.{key}` of an ACP agent in config.toml is not understood",
+                code="damaged",
+                hint=f"give lists of strings, named {', '.join(_FOOTPRINT)}",
+            )
+    return Footprint(**table)
 
 
 def open_session(conversation: Conversation) -> AbstractAsyncContextManager[Session]:

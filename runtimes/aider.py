@@ -10,7 +10,16 @@ from pathlib import Path
 
 import orjson
 
-from sage_core.runtime import Agent, Capabilities, Request, ResumeLost, SageError, Turn, events
+from sage_core.runtime import (
+    Agent,
+    Capabilities,
+    Footprint,
+    Request,
+    ResumeLost,
+    SageError,
+    Turn,
+    events,
+)
 from sage_core.runtime.failures import diagnose
 
 PROGRAM = "aider"
@@ -42,6 +51,19 @@ OPENINGS = (
     *("litellm.", "Your estimated ", "Empty response ", "Model "),
 )
 """How aider's own lines begin. Text that may become one waits for the end of its line."""
+
+
+def footprint(agent: Agent) -> Footprint:
+    """It can use any provider, so its service is where a variable points, or one of the usual."""
+    chosen = [url for name, url in agent.env.items() if name.endswith("_API_BASE")]
+    return Footprint(
+        hosts=["api.openai.com", "api.anthropic.com", "openrouter.ai", *chosen],
+        variables=["AIDER_*", "OPENAI_*", "ANTHROPIC_*", "OPENROUTER_*"],
+        private=["~/.aider/"],
+        read=["~/.aider.conf.yml", "~/.aider/caches", "~/.aider/oauth-keys.env"],
+        write=[f"{agent.state}/"],
+        env={"LITELLM_LOCAL_MODEL_COST_MAP": "True"},
+    )
 
 
 async def start(agent: Agent) -> None:

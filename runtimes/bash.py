@@ -3,6 +3,7 @@
 from sage_core.runtime import Agent, Capabilities, SageError, Turn, shell
 
 CAPABILITIES = Capabilities(kind="script", program="bash", levels=shell.LEVELS)
+footprint = shell.footprint
 
 
 async def start(agent: Agent) -> None:

@@ -13,6 +13,7 @@ from sage_core.runtime import (
     Agent,
     Capabilities,
     Conversation,
+    Footprint,
     Json,
     Request,
     Session,
@@ -27,6 +28,8 @@ CAPABILITIES = Capabilities(program="cline", instructions=True, plan=True)
 
 ACCOUNTS = ("cline", "cline-pass", "openai-codex")
 """The providers whose login ACP mode finds by itself."""
+_SERVICES = ("api.cline.bot", "api.anthropic.com", "api.openai.com", "openrouter.ai")
+_SETTINGS = ("global-settings.json", "cline_mcp_settings.json")
 SUBAGENTS = ("spawn_agent", "ux_verifier", "subagent_")
 """Tools that start one of Cline's own sub-agents, which then asks for nothing."""
 PATCHED = re.compile(r"\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)")
@@ -89,6 +92,22 @@ class ClineSession:
             await self.session.turn(turn)
         finally:
             _spend(turn, self.session.id, began)
+
+
+def footprint(agent: Agent) -> Footprint:
+    providers = _place(agent, "PROVIDER_SETTINGS_PATH", "settings/providers.json")
+    saved = _read(providers).get("providers", {})
+    chosen = [each.get("settings", {}).get("baseUrl") for each in saved.values()]
+    home, data = agent.env.get("CLINE_DIR") or "~/.cline", _place(agent, "DATA_DIR", "")
+    kept = (_place(agent, "SESSION_DATA_DIR", "sessions"), _place(agent, "DB_DATA_DIR", "db"))
+    settings = (data / "settings" / name for name in _SETTINGS)
+    return Footprint(
+        hosts=[*_SERVICES, *filter(None, chosen)],
+        variables=["CLINE_*"],
+        private=[f"{home}/", f"{data}/"],
+        read=[*map(str, (providers, *settings)), f"{home}/rules", f"{home}/skills"],
+        write=[f"{folder}/" for folder in kept],
+    )
 
 
 async def start(agent: Agent) -> None:

@@ -9,6 +9,7 @@ from sage_core.runtime import (
     Agent,
     Capabilities,
     Conversation,
+    Footprint,
     Json,
     Request,
     SageError,
@@ -95,6 +96,21 @@ class GeminiSession:
         if not self.warned and "untrusted folder" in self.session.stderr:
             self.warned = True
             turn.emit(events.error(UNTRUSTED))
+
+
+def footprint(agent: Agent) -> Footprint:
+    home = f"{agent.env.get('GEMINI_CLI_HOME') or '~'}/.gemini"
+    settings = ("settings.json", "GEMINI.md", ".env", "trustedFolders.json", "installation_id")
+    extras = ("commands", "extensions", "policies", "skills", "agents", "google_accounts.json")
+    services = ("generativelanguage", "cloudcode-pa", "oauth2", "aiplatform", "www")
+    chosen = (agent.env.get(f"GOOGLE_{name}_BASE_URL") for name in ("GEMINI", "VERTEX"))
+    return Footprint(
+        hosts=[*(f"{name}.googleapis.com" for name in services), *filter(None, chosen)],
+        variables=["GEMINI_*", "GOOGLE_API_KEY"],
+        private=[f"{home}/"],
+        read=[f"{home}/{name}" for name in (*settings, *extras)],
+        write=[f"{home}/tmp/", f"{home}/oauth_creds.json"],
+    )
 
 
 async def start(agent: Agent) -> None:

@@ -8,3 +8,4 @@ from sage_core.llm.providers.local import Local
 CAPABILITIES = agent.capabilities(Local)
 start = partial(agent.start, Local)
 open_session = partial(agent.open_session, Local)
+footprint = agent.footprint

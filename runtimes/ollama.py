@@ -8,3 +8,4 @@ from sage_core.llm.providers.ollama import Ollama
 CAPABILITIES = agent.capabilities(Ollama)
 start = partial(agent.start, Ollama)
 open_session = partial(agent.open_session, Ollama)
+footprint = agent.footprint

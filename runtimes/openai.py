@@ -8,3 +8,4 @@ from sage_core.llm.providers.openai import OpenAI
 CAPABILITIES = agent.capabilities(OpenAI)
 start = partial(agent.start, OpenAI)
 open_session = partial(agent.open_session, OpenAI)
+footprint = agent.footprint

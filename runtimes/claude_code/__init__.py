@@ -8,7 +8,7 @@ import orjson
 
 from sage_core.runtime import Agent, Capabilities, Conversation, Json
 
-from . import tools
+from . import sandbox, tools
 from .session import Session
 
 PROGRAM = "claude"
@@ -22,6 +22,7 @@ CAPABILITIES = Capabilities(
     effort=True,
     cost=True,
 )
+footprint = sandbox.footprint
 
 # Glob and Grep are offered only if they are named. The tools that are left out would wake the
 # model when it has no task, or make a task wait on a plan that nobody asked for. A snapshot of
@@ -82,9 +83,11 @@ def _argv(conversation: Conversation) -> list[str]:
 
 def _settings(agent: Agent) -> Json:
     """A skill's own commands pass no hook. Only an "ask" rule stops them, and the skill too."""
+    own_sandbox: Json = {"enabled": False} if agent.sandboxed else {}  # they do not nest
     if agent.permissions not in ("read-only", "ask"):
-        return {}
-    return {"permissions": {"ask": tools.COMMANDS}, "sandbox": {"autoAllowBashIfSandboxed": False}}
+        return {"sandbox": own_sandbox}
+    own_sandbox["autoAllowBashIfSandboxed"] = False
+    return {"permissions": {"ask": tools.COMMANDS}, "sandbox": own_sandbox}
 
 
 def _with_instructions(conversation: Conversation) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sage_core.runtime import Agent, Capabilities, Conversation, Session, Turn, jsonrpc
 
+from . import sandbox
 from .thread import Thread
 from .turn import CodexTurn
 
@@ -18,6 +19,7 @@ CAPABILITIES = Capabilities(
     effort=True,
     cost=False,
 )
+footprint = sandbox.footprint
 
 
 async def start(agent: Agent) -> None:

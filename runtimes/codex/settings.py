@@ -39,6 +39,15 @@ def check_granted(level: str, asked: Json, opened: Json) -> None:
             )
 
 
+def inside_sandbox(access: Json, changes: Json) -> Json:
+    """A turn's changes, which say that it is in a sandbox, unless it has deny rules to hold."""
+    if access["permissions"] != _UNCONFINED:
+        return changes
+    external = {"type": "externalSandbox", "networkAccess": "enabled"}
+    others = {key: value for key, value in changes.items() if key != "permissions"}
+    return others | {"sandboxPolicy": external}
+
+
 def _access(level: str, own: Json, profiles: Collection[str]) -> Json:
     if level == "read-only":
         return READ_ONLY

@@ -66,6 +66,8 @@ class CodexTurn:
             changes["collaborationMode"] = mode
         if self._planning or thread.planning:
             changes |= settings.READ_ONLY if self._planning else thread.access
+        if self._turn.agent.sandboxed and not self._planning:
+            changes = settings.inside_sandbox(thread.access, changes)
         thread.planning, self._plan, self._last_message = self._planning, "", ""
         await self._launch("turn/start", input=given, effort=self._turn.agent.effort, **changes)
 

@@ -37,7 +37,7 @@ def doctor(cli: Invocation) -> None:
                 each["problem"]
                 or "; ".join(filter(None, map(each.get, ("version", "warning", "billing")))),
             )
-            for each in report["runtimes"]
+            for each in (*report["runtimes"], report["sandbox"])
         )
         show.table(("RUNTIME", "STATE", "VERSION, OR WHAT TO DO"), rows)
         show.note(f"the store is {report['home']}; `sage run` takes {report['default']}")

@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
-from sage_core.base.errors import SageError
+from sage_core.base.errors import Call, SageError
 from sage_core.protocol.names import NAME, PERSON
 from sage_core.protocol.permissions import Level, Rights
-from sage_core.protocol.requests import DECISIONS, Asked
+from sage_core.protocol.requests import DECISIONS, RequestRecord
 from sage_core.store import requests
 from sage_core.store.home import AgentDir, Home
 from sage_core.store.task import Task
@@ -67,17 +68,33 @@ class Caller:
     def own(self) -> AgentDir | None:
         return AgentDir(self.home, self.agent) if self.agent else None
 
+    @cached_property
+    def is_sandboxed(self) -> bool:
+        """Then it can reach only itself and its descendants, and work only through a sandbox."""
+        own = self.own
+        return bool(own and (own.setting("sandboxed") or own.setting("permissions") == "sandbox"))
+
     def rights(self) -> Rights:
         return requests.rights_of(self.own) if self.own else Rights(self.cap)
 
-    def may_allow(self, request: Asked) -> bool:
+    def may_allow(self, request: RequestRecord) -> bool:
         """Whether it could do what another agent asks to, unasked, or no right is at stake."""
         if request["kind"] in DECISIONS:
             return True
         if request.get("needs_person"):
             return not self.model
-        workdir = Path(self.own.settings().workdir) if self.own else self.folder
-        return bool(requests.permits(self.rights(), workdir, request))
+        rights, asker = self.rights(), self.home.find(request["agent"])
+        if rights.sandboxed and not (asker and asker.settings().in_sandbox):
+            return False
+        return bool(requests.permits(rights, self._workdir(), request))
+
+    def may_read(self, path: Path) -> bool:
+        """Whether sage, which is in no sandbox, may read a file for it."""
+        rights = self.rights()._replace(sandboxed=False)
+        return bool(rights.decide("read", "", [str(path)], self._workdir()))
+
+    def _workdir(self) -> Path:
+        return Path(self.own.settings().workdir) if self.own else self.folder
 
     def sees(self, project: str | None) -> bool:
         return self.projects is None or not project or project in self.projects
@@ -98,7 +115,7 @@ class Caller:
 
     def visible(self, root: str | None) -> list[AgentDir]:
         """The agents that it can reach: all, or those of one subtree."""
-        folders = self.home.subtree(root)
+        folders = self.home.subtree(root or (self.agent if self.is_sandboxed else None))
         if self.projects is None:
             return folders
         return [folder for folder in folders if self.sees(folder.setting("project"))]
@@ -115,6 +132,12 @@ class Caller:
             )
 
     def check_sees(self, folder: AgentDir) -> None:
+        if self.is_sandboxed and folder.name != self.agent and not self.governs(folder):
+            raise SageError(
+                f"from a sandbox you can reach only your own descendants, and not {folder.name}",
+                code="forbidden",
+                hint="say what you need in your answer",
+            )
         if self.projects is not None:
             project = folder.setting("project")
             if not self.sees(project):
@@ -139,5 +162,11 @@ class Caller:
         """Giving work to an agent is using its rights, so they must be the caller's too."""
         if self.agent or self.cap != "full":
             rights = requests.rights_of(folder)
+            if self.is_sandboxed and not rights.sandboxed:
+                raise SageError(
+                    f"{folder.name} is in no sandbox, so it takes no work from one",
+                    code="forbidden",
+                    hint=["use ", Call("create"), " to make an agent that is"],
+                )
             needed = rights if self.agent else Rights(rights.level)
             self.check_grants(needed, f"giving work to {folder.name}")

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any
 
-from sage_core.api import references, verbs
+from sage_core.api import references, sandboxed, verbs
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, Target, Verb
 from sage_core.base import files
@@ -80,6 +80,8 @@ def admitted(caller: Caller, verb: Verb[Any], arguments: Json) -> Json:
         raise UsageError(f"the argument {wrong[0]} of {verb.name} must be {wrong[1]}")
     if is_deep(given):
         raise UsageError(f"an argument of {verb.name} is {TOO_DEEP}", hint="flatten it")
+    if caller.is_sandboxed:
+        sandboxed.check_verb(verb.name)
     if Right.PERSON in verb.needs:
         caller.check_person(verb.name)
     for kind in verb.targets:

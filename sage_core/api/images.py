@@ -9,7 +9,6 @@ from sage_core.api.caller import Caller
 from sage_core.base.errors import SageError, UsageError
 from sage_core.base.json import Json
 from sage_core.protocol.content import image_suffix
-from sage_core.protocol.requests import Asked
 from sage_core.store import drops
 
 
@@ -38,8 +37,7 @@ def _decoded(data: str) -> bytes:
 
 def _read(caller: Caller, given: str, limit: int) -> bytes:
     path = Path(os.path.realpath(caller.folder / given.replace("\0", "")))
-    reading = Asked(tool="attach", command="", kind="read", paths=[str(path)], cwd="")
-    if caller.model and not caller.may_allow(reading):
+    if caller.model and not caller.may_read(path):
         raise SageError(
             f"you may not read {path}", code="forbidden", hint="attach an image in your workdir"
         )

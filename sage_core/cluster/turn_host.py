@@ -108,7 +108,7 @@ class Host:
             try:
                 runtime = registry.load(assignment.settings.runtime, self._home, config)
                 if assignment.settings.worktree and not (self._folder / "set-up").exists():
-                    await setup.set_up_worktree(home, config, location.workdir)
+                    await setup.set_up_worktree(assignment.settings, location)
                     (self._folder / "set-up").touch()
                 await executor.run_turn(runtime, assignment, location, self)
             finally:

@@ -8,6 +8,13 @@ from sage_core.base.json import Json
 
 # A sub-agent's requests never leave OpenCode, so it would wait for ever.
 _OPENCODE_ASKS = '{"edit": "ask", "bash": "ask", "webfetch": "ask", "task": "deny"}'
+_OPENCODE_NEEDS = {
+    "hosts": ["opencode.ai", "models.dev"],
+    "variables": ["OPENCODE_*"],
+    "private": ["~/.cache/opencode/", "~/.local/state/opencode/"],
+    "read": ["~/.config/opencode/"],
+    "write": ["~/.local/share/opencode/"],
+}
 
 KNOWN: dict[str, Json] = {
     "copilot": {"command": ["copilot", "--acp", "--stdio"], "untested": True},
@@ -15,6 +22,10 @@ KNOWN: dict[str, Json] = {
     "goose": {"command": ["goose", "acp"], "untested": True},
     "kilo": {"command": ["kilo", "acp"], "untested": True},
     "kimi": {"command": ["kimi", "acp"], "untested": True},
-    "opencode": {"command": ["opencode", "acp"], "asking": {"OPENCODE_PERMISSION": _OPENCODE_ASKS}},
+    "opencode": {
+        "command": ["opencode", "acp"],
+        "asking": {"OPENCODE_PERMISSION": _OPENCODE_ASKS},
+        "sandbox": _OPENCODE_NEEDS,
+    },
     "qwen": {"command": ["qwen", "--acp"], "untested": True},
 }

@@ -5,11 +5,15 @@ import shlex
 import sys
 import zlib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sage_core.base import files
 from sage_core.base.errors import SageError
 from sage_core.store.config import Config
 from sage_core.store.home import Home
+
+if TYPE_CHECKING:
+    from sage_core.sandbox.sandbox import Sandbox
 
 _INHERITED_BY_ACCIDENT = (
     # The markers of an enclosing agent, which make some CLIs refuse to start.
@@ -37,17 +41,30 @@ def search_path(config: Config) -> str:
     return os.pathsep.join(dict.fromkeys(filter(None, folders)))
 
 
-async def for_turn(home: Home, config: Config, agent: str, workdir: Path) -> dict[str, str]:
+def inherited(config: Config, workdir: Path) -> dict[str, str]:
+    """The part that no agent has a say in."""
+    env = {key: value for key, value in os.environ.items() if key not in _INHERITED_BY_ACCIDENT}
+    return env | {"PATH": search_path(config), "PWD": str(workdir)}
+
+
+def check_workdir(agent: str, workdir: Path) -> None:
     if not workdir.is_dir():
         raise SageError(
             f"the workdir {workdir} is missing",
             code="not_found",
             hint=f"restore it, or change `workdir` in the runtime.json of {agent}",
         )
-    env = {key: value for key, value in os.environ.items() if key not in _INHERITED_BY_ACCIDENT}
-    env |= {"PATH": search_path(config), "PWD": str(workdir)}
+
+
+async def for_turn(
+    home: Home, config: Config, agent: str, workdir: Path, sandbox: "Sandbox | None"
+) -> dict[str, str]:
+    check_workdir(agent, workdir)
+    env = inherited(config, workdir)
+    if sandbox:
+        env, home = sandbox.environment(env), sandbox.store
     if config.activate:
-        env = await _activated(config.activate, workdir, env)
+        env = await _activated(config.activate, workdir, env, sandbox)
     elif venv := _virtualenv(workdir):
         env |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin{os.pathsep}{env['PATH']}"}
     path = f"{_folder_with_sage(home)}{os.pathsep}{env.get('PATH', '')}"
@@ -57,12 +74,18 @@ async def for_turn(home: Home, config: Config, agent: str, workdir: Path) -> dic
 def _virtualenv(workdir: Path) -> Path | None:
     """The workdir's `.venv`, or else the one at the root of its repository."""
     above = (workdir, *workdir.parents)
-    root = next((each for each in above if os.access(f"{each}/.git", os.F_OK)), workdir)
+    root = next((each for each in above if _is_checkout(each)), workdir)
     found = (each / ".venv" for each in (workdir, root) if os.path.isdir(f"{each}/.venv/bin"))
     return next(found, None)
 
 
-async def _activated(command: str, workdir: Path, env: dict[str, str]) -> dict[str, str]:
+def _is_checkout(folder: Path) -> bool:
+    return os.path.isfile(f"{folder}/.git") or os.path.exists(f"{folder}/.git/HEAD")
+
+
+async def _activated(
+    command: str, workdir: Path, env: dict[str, str], sandbox: "Sandbox | None"
+) -> dict[str, str]:
     import json
 
     from sage_core.process.spawner import Spawner
@@ -70,7 +93,8 @@ async def _activated(command: str, workdir: Path, env: dict[str, str]) -> dict[s
     report = [sys.executable, "-I", "-c", "import json,os;print(json.dumps(dict(os.environ)))"]
     script = f"{{ {command}\n}} >&2 && exec {shlex.join(report)}"
     try:
-        return dict(json.loads(await Spawner(workdir, env).capture(["bash", "-c", script])))
+        printed = await Spawner(workdir, env, sandbox).capture(["bash", "-c", script])
+        return dict(json.loads(printed))
     except (SageError, ValueError) as error:
         raise SageError(f"`activate` in config.toml failed, so mend it: {error}") from error
 

@@ -3,11 +3,12 @@
 import os
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, NamedTuple
 
 import anyio
 from anyio.abc import TaskGroup
@@ -23,6 +24,9 @@ from sage_core.runtime import Agent, Channel, Conversation, Image, McpServer, Se
 from sage_core.runtime.agent import filtered
 from sage_core.store import sessions
 from sage_core.store.home import AgentDir
+
+if TYPE_CHECKING:
+    from sage_core.sandbox.sandbox import Sandbox
 
 
 class _OneTurn(NamedTuple):
@@ -54,6 +58,8 @@ class LocalExecutor:
         self._session: SessionTask | None = None
         self._record: sessions.OpenSession | None = None
         self._reported: Sequence[str] = ()
+        self._sandbox: Sandbox | None = None
+        self._started = AsyncExitStack()
 
     @property
     def has_session(self) -> bool:
@@ -68,11 +74,14 @@ class LocalExecutor:
         self, runtime: Runtime, assignment: Assignment, location: Location, channel: Channel
     ) -> None:
         self._channel = channel
-        with scratch.folder(location.mark) as private:
+        with ExitStack() as held:
             try:
                 session = self._session or await self._open(runtime, assignment, location)
-                turn = await self._turn(runtime, assignment, location, Path(private))
-                await session.run(lambda opened: opened.turn(turn))
+                folder = self._scratch(location.mark, writable=not runtime.open_session)
+                async with self._sandbox.turn(channel) if self._sandbox else nullcontext():
+                    private = Path(held.enter_context(folder))
+                    turn = await self._turn(runtime, assignment, location, private)
+                    await session.run(lambda opened: opened.turn(turn))
             except BaseException:
                 await self.close(location.mark, at_once=True)
                 raise
@@ -89,6 +98,7 @@ class LocalExecutor:
                 marks = [mark for mark in (task_mark, session_mark) if mark]
                 async with self._reaping:
                     await anyio.to_thread.run_sync(reaper.end, marks, self._keeper)
+            await self._started.aclose()
         if self._record:
             self._record.remove()
         self._session, self._record, self._reported = None, None, ()
@@ -113,7 +123,8 @@ class LocalExecutor:
             self._record = sessions.OpenSession(self._folder, os.urandom(12).hex())
             location = location._replace(mark=self._record.mark)
         name, settings = assignment.agent, assignment.settings
-        self._agent = await setup.start_agent(runtime, name, settings, location)
+        starting = setup.started(runtime, name, settings, location)
+        self._agent, self._sandbox = await self._started.enter_async_context(starting)
         self._session = SessionTask()
         self._tasks.start_soon(self._session.hold, self._opened(runtime, assignment, location))
         return self._session
@@ -123,13 +134,19 @@ class LocalExecutor:
         self, runtime: Runtime, assignment: Assignment, location: Location
     ) -> AsyncIterator[Session]:
         async with AsyncExitStack() as held:
-            if runtime.capabilities.kind == "vendor" or assignment.settings.cluster:
+            if (
+                runtime.capabilities.kind == "vendor"
+                or assignment.settings.cluster
+                or self._sandbox
+            ):
                 from sage_core.execution import relay
 
-                link = location.home.relay(assignment.agent)
-                await held.enter_async_context(relay.serve(link, self._call, location.mark))
+                store = self._sandbox.store if self._sandbox else location.home
+                folder = Path(held.enter_context(self._scratch(location.mark, writable=False)))
+                serving = relay.serve(store.relay(assignment.agent), folder, self._call)
+                await held.enter_async_context(serving)
             if runtime.open_session:
-                private = Path(held.enter_context(scratch.folder(location.mark)))
+                private = Path(held.enter_context(self._scratch(location.mark, writable=True)))
                 conversation = await self._conversation(runtime, assignment, location, private)
                 yield await held.enter_async_context(runtime.open_session(conversation))
             elif runtime.inject:
@@ -176,6 +193,9 @@ class LocalExecutor:
         apart = runtime.capabilities.instructions and runtime.open_session is not None
         prompt = await turn.filtered(_whole_prompt(assignment, instructions_apart=apart))
         return replace(turn, prompt=prompt, instructions="", context=[], _filter_steers=True)
+
+    def _scratch(self, mark: str, *, writable: bool) -> TemporaryDirectory[str]:
+        return self._sandbox.scratch(writable=writable) if self._sandbox else scratch.folder(mark)
 
     def _mcp_server(self) -> McpServer:
         identity = ("SAGE_HOME", "SAGE_AGENT_NAME", reaper.MARK)

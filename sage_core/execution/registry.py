@@ -22,7 +22,7 @@ from sage_core.store.settings import Settings
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoints
 
-    from sage_core.runtime import Agent, Conversation, Session, Turn
+    from sage_core.runtime import Agent, Conversation, Footprint, Session, Turn
 
 _PACKAGE = "sage_runtimes"
 _PREFERRED = ("claude-code", "codex", "gemini", "cline", "aider")
@@ -42,9 +42,17 @@ class Runtime(NamedTuple):
     source: str = ""
     """A drop-in's text, since a session that is open must not outlast an edit to it."""
     billing: "Callable[[Agent], Awaitable[str]] | None" = None
+    footprint: "Callable[[Agent], Footprint] | None" = None
 
     def check_level(self, level: str) -> None:
-        if level not in (levels := self.capabilities.levels):
+        if level == "sandbox":
+            if not self.footprint:
+                raise SageError(
+                    f"the {self.name} runtime does not say what it needs in a sandbox",
+                    code="invalid_argument",
+                    hint="give it a function `footprint(agent)`, or use another runtime",
+                )
+        elif level not in (levels := self.capabilities.levels):
             raise SageError(
                 f"the {self.name} runtime cannot hold an agent to {level!r}",
                 code="invalid_argument",
@@ -154,7 +162,8 @@ def _from_drop_in(name: str, folder: Path) -> Runtime:
 
         script = files.read_text(folder / f"{name}.sh")
         start, inject = partial(shell.start_drop_in, script), partial(shell.inject_drop_in, script)
-        return Runtime(name, Capabilities(kind="script", levels=shell.LEVELS), {}, start, inject)
+        capabilities = Capabilities(kind="script", levels=shell.LEVELS)
+        return Runtime(name, capabilities, {}, start, inject, footprint=shell.footprint)
     module = sys.modules[f"sage_drop_in_{name}"] = ModuleType(f"sage_drop_in_{name}")
     module.__file__ = str(path)
     try:
@@ -179,4 +188,4 @@ def _from_module(name: str, module: ModuleType, options: Json) -> Runtime:
     if not isinstance(capabilities, Capabilities):
         capabilities = Capabilities(**constants)
     runtime = Runtime(name, capabilities, options, module.start, inject, open_session)
-    return runtime._replace(billing=defined.get("billing"))
+    return runtime._replace(billing=defined.get("billing"), footprint=defined.get("footprint"))

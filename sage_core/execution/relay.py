@@ -15,7 +15,6 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from sage_core.base.errors import SageError, UsageError, cause, explain
 from sage_core.base.json import Json
-from sage_core.process import scratch
 
 _LONGEST = 1 << 31
 _HUNG_UP = (anyio.EndOfStream, anyio.IncompleteRead, anyio.BrokenResourceError)
@@ -23,9 +22,9 @@ _HUNG_UP = (anyio.EndOfStream, anyio.IncompleteRead, anyio.BrokenResourceError)
 
 @asynccontextmanager
 async def serve(
-    link: Path, call: Callable[[str, Json], Awaitable[Json]], mark: str
+    link: Path, folder: Path, call: Callable[[str, Json], Awaitable[Json]]
 ) -> AsyncIterator[None]:
-    """Answer calls at `link`, a symlink, since a socket's own path must be short."""
+    """Answer calls at `link`, a symlink to a socket in `folder`, whose path must be short."""
 
     async def answer(stream: SocketStream) -> None:
         async with stream, anyio.create_task_group() as group:
@@ -42,18 +41,17 @@ async def serve(
         with suppress(*_HUNG_UP):
             await _send(stream, response)
 
-    with scratch.folder(mark) as folder:
-        async with await anyio.create_unix_listener(f"{folder}/s") as listener:
-            link.parent.mkdir(parents=True, exist_ok=True)
+    async with await anyio.create_unix_listener(f"{folder}/s") as listener:
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(f"{folder}/s")
+        try:
+            async with anyio.create_task_group() as group:
+                group.start_soon(listener.serve, answer)
+                yield
+                group.cancel_scope.cancel()
+        finally:
             link.unlink(missing_ok=True)
-            link.symlink_to(f"{folder}/s")
-            try:
-                async with anyio.create_task_group() as group:
-                    group.start_soon(listener.serve, answer)
-                    yield
-                    group.cancel_scope.cancel()
-            finally:
-                link.unlink(missing_ok=True)
 
 
 async def forward(link: Path, verb: str, arguments: Json) -> Json | None:

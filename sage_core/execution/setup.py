@@ -1,6 +1,11 @@
 """Getting an agent ready to run on this machine."""
 
-from pathlib import Path
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import anyio
 
 from sage_core.base.errors import SageError
 from sage_core.execution import environment
@@ -8,38 +13,90 @@ from sage_core.execution.executor import Location
 from sage_core.execution.registry import Runtime
 from sage_core.process import reaper
 from sage_core.process.spawner import Spawner
-from sage_core.runtime import Agent
-from sage_core.store.config import Config
-from sage_core.store.home import Home
+from sage_core.runtime import Agent, Channel, Footprint
 from sage_core.store.settings import Settings
 
-
-async def set_up_worktree(home: Home, config: Config, workdir: Path) -> None:
-    """Run `worktree_setup` in a new worktree, or in a worker's new copy of one."""
-    if config.worktree_setup:
-        env = await environment.for_turn(home, config._replace(activate=None), "", workdir)
-        try:
-            await Spawner(workdir, env).capture(["bash", "-c", config.worktree_setup])
-        except SageError as error:
-            raise SageError(f"worktree_setup in config.toml failed: {error}") from error
+if TYPE_CHECKING:
+    from sage_core.sandbox.sandbox import Sandbox
 
 
-async def start_agent(runtime: Runtime, name: str, settings: Settings, location: Location) -> Agent:
+@asynccontextmanager
+async def started(
+    runtime: Runtime, name: str, settings: Settings, location: Location
+) -> AsyncIterator[tuple[Agent, "Sandbox | None"]]:
     """The agent as its runtime sees it, once the runtime has said that it can run it here."""
     runtime.check_settings(settings)
-    env = await environment.for_turn(location.home, location.config, name, location.workdir)
     location.state.mkdir(exist_ok=True)
     agent = Agent(
         name=name,
         model=settings.model,
         workdir=location.workdir,
-        permissions=settings.permissions,
+        permissions="full" if settings.permissions == "sandbox" else settings.permissions,
         args=settings.args,
         options=runtime.options | settings.options,
         filter=settings.filter,
         state=location.state,
-        env=env | {reaper.MARK: location.mark},
+        env={},
         effort=settings.effort,
     )
-    await runtime.start(agent)
-    return agent
+    footprint = Footprint()
+    if settings.in_sandbox:
+        runtime.check_level("sandbox")
+        assert runtime.footprint
+        outside = environment.inherited(location.config, location.workdir)
+        footprint = runtime.footprint(replace(agent, env=outside))
+    branch = settings.worktree["branch"] if settings.worktree else None
+    async with _sandbox(name, settings, location, footprint, branch) as sandbox:
+        agent = replace(agent, env=await _environment(name, location, sandbox), _sandbox=sandbox)
+        await runtime.start(agent)
+        yield agent, sandbox
+
+
+@asynccontextmanager
+async def spawner(
+    name: str, settings: Settings, location: Location, channel: Channel | None = None
+) -> AsyncIterator[Spawner]:
+    """For a command that runs beside the agent's turns, such as `verify`.
+
+    In a sandbox it has none of the runtime's keys, and asks for hosts over the `channel`.
+    """
+    async with _sandbox(name, settings, location, Footprint(), None) as sandbox:
+        with ExitStack() as held:
+            if sandbox:
+                held.enter_context(sandbox.gate.asking(channel))
+            yield Spawner(location.workdir, await _environment(name, location, sandbox), sandbox)
+
+
+async def set_up_worktree(settings: Settings, location: Location) -> None:
+    """Run `worktree_setup` in a new worktree, or in a worker's new copy of one."""
+    if command := location.config.worktree_setup:
+        location = location._replace(config=location.config._replace(activate=None))
+        async with spawner("", settings, location) as shell:
+            try:
+                await shell.capture(["bash", "-c", command])
+            except SageError as error:
+                raise SageError(f"worktree_setup in config.toml failed: {error}") from error
+
+
+async def _environment(name: str, location: Location, sandbox: "Sandbox | None") -> dict[str, str]:
+    env = await environment.for_turn(
+        location.home, location.config, name, location.workdir, sandbox
+    )
+    return env | {reaper.MARK: location.mark}
+
+
+@asynccontextmanager
+async def _sandbox(
+    name: str, settings: Settings, location: Location, footprint: Footprint, branch: str | None
+) -> AsyncIterator["Sandbox | None"]:
+    if not settings.in_sandbox:
+        yield None
+        return
+    from sage_core.sandbox import sandbox
+
+    environment.check_workdir(name, location.workdir)
+    home, config, workdir, state, mark = location
+    path = environment.search_path(config)
+    block = sandbox.opened(home.path, config, workdir, state, mark, footprint, path, branch)
+    with ExitStack() as held:
+        yield await anyio.to_thread.run_sync(held.enter_context, block)

@@ -1,5 +1,6 @@
 """sage's own agent as a runtime. Each of `local`, `ollama` and `openai` is this and a provider."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -14,6 +15,7 @@ from sage_core.runtime import (
     Agent,
     Capabilities,
     Conversation,
+    Footprint,
     Json,
     Request,
     Session,
@@ -42,6 +44,16 @@ def capabilities(provider: type[Model]) -> Capabilities:
     )
 
 
+def footprint(agent: Agent) -> Footprint:
+    """Nothing, for the model is called from outside the sandbox."""
+    return Footprint()
+
+
+def _model(provider: type[Model], agent: Agent) -> Model:
+    """A sandbox has no keys, and its `activate` must have no say in where they are sent."""
+    return provider(agent.model, agent.options, os.environ if agent.sandboxed else agent.env)
+
+
 async def start(provider: type[Model], agent: Agent) -> None:
     """Refuse settings that no turn could run with."""
     if unknown := min(agent.options.keys() - provider.OPTIONS, default=None):
@@ -49,7 +61,7 @@ async def start(provider: type[Model], agent: Agent) -> None:
             f"{provider.RUNTIME} has no option {unknown!r}",
             hint=f"it takes {', '.join(provider.OPTIONS)}",
         )
-    provider(agent.model, agent.options, agent.env)
+    _model(provider, agent)
     count(agent.options, "max_steps", MAX_STEPS)
     count(agent.options, "tool_seconds", SECONDS)
 
@@ -57,7 +69,7 @@ async def start(provider: type[Model], agent: Agent) -> None:
 @asynccontextmanager
 async def open_session(provider: type[Model], conversation: Conversation) -> AsyncIterator[Session]:
     agent = conversation.agent
-    model = provider(agent.model, agent.options, agent.env)
+    model = _model(provider, agent)
     model.effort = agent.effort
     async with model.opened(), anyio.create_task_group() as group:
         group.start_soon(model.watch)
@@ -102,7 +114,7 @@ class _Session:
             return (request.kind == "read" or not planning) and await turn.ask(request)
 
         seconds = count(agent.options, "tool_seconds", SECONDS)
-        place = Workplace(agent.workdir, agent.env, level, ask, seconds)
+        place = Workplace(agent.workdir, agent.env, level, ask, seconds, sandbox=agent._sandbox)
         extras = [FETCH, delegation(turn, model.RUNTIME)] if level == agent.permissions else []
         return Toolbox(place, turn.scripts, extras, model)
 

@@ -188,6 +188,7 @@ async def spawn(
     env: Mapping[str, str],
     line_limit: int = LINE_LIMIT,
     log: bool = False,
+    pass_fds: Sequence[int] = (),
 ) -> AsyncIterator[Child]:
     """Run a program, in a session of its own, for the length of the block.
 
@@ -208,6 +209,7 @@ async def spawn(
                     cwd=cwd,
                     env=env,
                     start_new_session=True,
+                    pass_fds=pass_fds,
                 )
         except (OSError, ValueError) as error:
             os.close(our_in)

@@ -2,7 +2,7 @@
 
 from typing import Literal, NotRequired, TypedDict
 
-Kind = Literal["command", "edit", "read", "other", "question", "plan"]
+Kind = Literal["command", "edit", "read", "other", "host", "question", "plan"]
 Verdict = Literal["allowed", "denied", "expired"]
 
 DECISIONS = ("question", "plan")

@@ -279,3 +279,5 @@ class Health(TypedDict):
     default: str
     """The runtime of an agent that names none."""
     runtimes: list[RuntimeHealth]
+    sandbox: RuntimeHealth
+    """Whether agents can be given the level `sandbox` here."""

@@ -201,7 +201,9 @@ class Job:
             )
         self._verify_asks = False
         try:
-            passed, report = await verify.run(command, self._folder.name, self._turns.location)
+            passed, report = await verify.run(
+                command, self._folder.name, self._settings, self._turns.location, self._channel
+            )
         finally:
             await self._turns.end_task_processes()
             await self._turns.checkpoints.end()

@@ -8,6 +8,7 @@ import anyio
 
 from sage_core.protocol import rules
 from sage_core.protocol.events import Event, event
+from sage_core.protocol.permissions import HOST
 from sage_core.protocol.requests import Asked, RequestRecord
 from sage_core.runtime import Answer, Request
 from sage_core.store import requests, steering, wakeups
@@ -61,6 +62,8 @@ class Requests:
             cwd=settings.workdir,
             rule=rules.rule_for(request.command) if plain else None,
         )
+        if request.kind == "host":
+            asked["rule"] = HOST + request.command
         if request.diff:
             asked["diff"] = request.diff
         if request.questions:

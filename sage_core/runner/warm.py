@@ -53,7 +53,7 @@ class WarmSession:
             _seen_by_runtime(settings),
             instructions if runtime.capabilities.instructions else "",
             (runtime.name, runtime.options, runtime.source),
-            (config.activate, config.path, config.limits.event_bytes),
+            (config.activate, config.path, config.limits.event_bytes, config.sandbox),
             [each.setting("budget_usd") for each in self._folder.lineage()],
         )
         if basis != self._basis:

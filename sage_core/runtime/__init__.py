@@ -17,6 +17,9 @@ stopped by cancelling it. With `inject`, each turn is a session of its own, and 
 end with it. With `open_session`, they last until sage leaves the block, and an error in one of
 the block's own tasks closes the session and fails the turn, if there is one.
 
+To work at the level `sandbox`, it also has `def footprint(agent: Agent) -> Footprint`, and starts
+every process with `spawn` or `capture`.
+
 The constants KIND, PROGRAM, LEVELS, CONTEXT_TOKENS and LIVE_STEER set the capabilities of those
 names in a module that has no CAPABILITIES.
 """
@@ -28,6 +31,7 @@ from sage_core.protocol import events
 from sage_core.protocol.diffs import unified_diff
 from sage_core.protocol.events import Event
 from sage_core.protocol.requests import Question
+from sage_core.protocol.sandbox import Footprint
 from sage_core.protocol.sessions import Capabilities, SlashCommand
 from sage_core.runtime.agent import Agent, McpServer
 from sage_core.runtime.messages import Messages
@@ -43,6 +47,7 @@ __all__ = [
     "Child",
     "Conversation",
     "Event",
+    "Footprint",
     "Image",
     "Json",
     "McpServer",

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
-from sage_core.process.spawner import Spawner
+from sage_core.process.spawner import Confinement, Spawner
 from sage_core.protocol.permissions import Level
 from sage_core.protocol.sessions import MCP_STARTUP_SECONDS
 
@@ -21,6 +21,7 @@ class Agent:
     model: str | None
     workdir: Path
     permissions: Level
+    """What the runtime must hold it to. At `sandbox` that is "full", for sage holds it in."""
     args: list[str]
     """Extra arguments for the vendor's CLI."""
     options: Json
@@ -31,6 +32,12 @@ class Agent:
     env: Mapping[str, str]
     effort: str | None = None
     """How hard the model should think, in the vendor's own word, such as "high"."""
+    _sandbox: Confinement | None = None
+
+    @property
+    def sandboxed(self) -> bool:
+        """Whether its processes run in sage's sandbox, inside which no other can be set up."""
+        return self._sandbox is not None
 
     def which(self, program: str, install: str) -> str:
         """The path of a program, or an error that says how to `install` it."""
@@ -63,7 +70,7 @@ class McpServer:
 
 
 def spawner(agent: Agent, **limits: int) -> Spawner:
-    return Spawner(agent.workdir, agent.env, **limits)
+    return Spawner(agent.workdir, agent.env, agent._sandbox, **limits)
 
 
 async def filtered(agent: Agent, text: str) -> str:

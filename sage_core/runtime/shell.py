@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sage_core.base import files
 from sage_core.protocol import events
-from sage_core.runtime import Agent, Turn
+from sage_core.runtime import Agent, Footprint, Turn
 
 LEVELS = ("edit", "full")
 """A script can do anything, so the levels that promise less are refused."""
@@ -36,9 +36,20 @@ async def run(turn: Turn, script: str, name: str, function: str) -> None:
         turn.emit(events.message_complete())
         await child.wait()
         if (reply := turn.scratch / "reply").exists():
-            turn.emit(events.token(reply.read_bytes().decode(errors="replace")))
+            turn.emit(events.token(await _read(turn.agent, reply)))
             turn.emit(events.message_complete())
         await child.check()
+
+
+def footprint(agent: Agent) -> Footprint:
+    return Footprint()
+
+
+async def _read(agent: Agent, path: Path) -> str:
+    """From inside its sandbox, if it has one, since the file may be a link to a hidden one."""
+    if agent.sandboxed:
+        return await agent.capture(["cat", str(path)])
+    return path.read_bytes().decode(errors="replace")
 
 
 async def start_drop_in(script: str, agent: Agent) -> None:

@@ -11,7 +11,7 @@ import anyio
 
 from sage_core.base.json import Json
 from sage_core.process.spawner import Child
-from sage_core.protocol.events import Event
+from sage_core.protocol.events import Event, notice
 from sage_core.runtime.agent import Agent, McpServer, filtered, spawner
 from sage_core.runtime.requests import Answer, Request
 
@@ -68,6 +68,9 @@ class Turn:
     def emit(self, event: Event) -> None:
         """Add an event to the history."""
         self.channel.emit(event)
+        sandbox = self.agent._sandbox if event["type"] == "tool_result" else None
+        if sandbox and (blocked := sandbox.explain(str(event["payload"].get("text")))):
+            self.channel.emit(notice(blocked))
 
     async def request(self, request: Request) -> Answer:
         """Ask, and wait if someone has to answer. To withdraw the request, cancel the call.

@@ -31,6 +31,14 @@ class Cluster(NamedTuple):
     tls_key: str | None = None
 
 
+class Sandbox(NamedTuple):
+    write: list[str]
+    read: list[str]
+    hide: list[str]
+    hosts: list[str]
+    env: list[str]
+
+
 class Config(NamedTuple):
     runtime: str | None
     activate: str | None
@@ -38,12 +46,13 @@ class Config(NamedTuple):
     worktree_setup: str | None
     limits: Limits
     cluster: Cluster
+    sandbox: Sandbox
     presets: dict[str, Json]
     acp: dict[str, Json]
 
 
-_TOP = Config.__annotations__ | {"limits": dict, "cluster": dict}
-_ACP = {"command": list[str], "env": dict, "asks": bool}
+_TOP = Config.__annotations__ | {"limits": dict, "cluster": dict, "sandbox": dict}
+_ACP = {"command": list[str], "env": dict, "asks": bool, "sandbox": dict}
 _PRESET = {
     "runtime": str,
     "model": str,
@@ -82,6 +91,9 @@ def load(path: Path) -> Config:
     top = checked(_parse(path, source), _TOP)
     if top.get("limits", {}).get("running") == 0:
         raise fault(("limits", "running"), "running must be 1 or more, or no model could ever run")
+    sandbox = checked(top.get("sandbox", {}), Sandbox.__annotations__, "sandbox")
+    if problem := _sandbox_problem(sandbox):
+        raise fault(("sandbox", problem[0]), problem[1])
     return Config(
         runtime=top.get("runtime"),
         activate=top.get("activate"),
@@ -89,9 +101,27 @@ def load(path: Path) -> Config:
         worktree_setup=top.get("worktree_setup"),
         limits=Limits(**checked(top.get("limits", {}), Limits.__annotations__, "limits")),
         cluster=Cluster(**checked(top.get("cluster", {}), Cluster.__annotations__, "cluster")),
+        sandbox=Sandbox(*(sandbox.get(field, []) for field in Sandbox._fields)),
         presets=named("presets", _PRESET),
         acp=named("acp", _ACP),
     )
+
+
+def _sandbox_problem(table: Json) -> tuple[str, str] | None:
+    for key in ("write", "read"):
+        for path in table.get(key, []):
+            if not path.startswith(("/", "~")):
+                return key, f"{path!r} must be a full path, or begin with ~"
+    if table.get("hosts"):
+        from sage_core.protocol import hosts
+
+        for text in table["hosts"]:
+            if not hosts.parse(text):
+                return (
+                    "hosts",
+                    f"{text!r} is no host; write NAME, *.NAME or NAME:PORT",
+                )
+    return None
 
 
 def _parse(path: Path, source: str) -> Json:

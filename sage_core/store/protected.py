@@ -35,7 +35,7 @@ class _Use(NamedTuple):
 def warning(home: Home, settings: Settings, paths: Sequence[str]) -> str:
     """Why an edit of these files is more than an edit, or nothing."""
     workdir = Path(settings.workdir)
-    uses = [*_by_sage(home, settings), *_by_git(workdir)]
+    uses = [*_by_sage(home, settings), *_by_git(repo.find(workdir))]
     for path in paths:
         file = _real(workdir, path)
         if home.keeps(file):
@@ -46,6 +46,11 @@ def warning(home: Home, settings: Settings, paths: Sequence[str]) -> str:
         if is_run_later(workdir, path):
             return "this file can hold commands that are run later, unasked"
     return ""
+
+
+def run_by_git(checkout: repo.Repo | None) -> list[Path]:
+    """Its hooks, the settings that it includes, and the scripts that those name."""
+    return [use.path for use in _by_git(checkout) if use.folder or use.path.is_file()]
 
 
 def _by_sage(home: Home, settings: Settings) -> Iterator[_Use]:
@@ -59,8 +64,8 @@ def _by_sage(home: Home, settings: Settings) -> Iterator[_Use]:
     yield from _on_path([*config.path, *os.get_exec_path()], workdir)
 
 
-def _by_git(workdir: Path) -> Iterator[_Use]:
-    if not (found := repo.find(workdir)):
+def _by_git(found: repo.Repo | None) -> Iterator[_Use]:
+    if not found:
         return
     hooks = found.common_dir / "hooks"
     with suppress(SageError):  # with damaged settings, git runs nothing

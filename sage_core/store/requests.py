@@ -20,7 +20,7 @@ def rights_of(folder: AgentDir, settings: Settings | None = None) -> Rights:
     """An agent's own rights, with the rules saved for its project."""
     settings = settings or folder.settings()
     saved = files.read_json(folder.home.path / "allow.json").get(_scope(settings), [])
-    return Rights(settings.permissions, [*settings.allow, *saved])
+    return settings.rights._replace(allow=[*settings.allow, *saved])
 
 
 def rule_of(request: Asked) -> str | None:

@@ -30,6 +30,8 @@ class Settings(NamedTuple):
     budget_usd: float | None = None
     effort: str | None = None
     verify: str | None = None
+    sandboxed: bool = False
+    """It is in a sandbox whatever its level, as the agent that made it was."""
 
     @classmethod
     def read(cls, folder: str) -> "Settings":
@@ -58,7 +60,11 @@ class Settings(NamedTuple):
 
     @property
     def rights(self) -> Rights:
-        return Rights(self.permissions, self.allow)
+        return Rights(self.permissions, self.allow, self.in_sandbox)
+
+    @property
+    def in_sandbox(self) -> bool:
+        return self.sandboxed or self.permissions == "sandbox"
 
 
 def _damaged(folder: str, problem: str) -> SageError:

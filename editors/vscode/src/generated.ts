@@ -58,7 +58,7 @@ export interface Arguments {
     /** Give it a git worktree and a branch of its own. */
     worktree?: boolean;
     /** What it may do unasked. The default is edit. */
-    permissions?: "read-only" | "ask" | "edit" | "full" | null;
+    permissions?: "read-only" | "ask" | "edit" | "sandbox" | "full" | null;
     /** Commands that it may run unasked, by prefix. */
     allow?: string[] | null;
     /** Standing instructions, for every task. */
@@ -213,7 +213,7 @@ export interface Arguments {
     /** Seconds that the task may run before it fails. */
     timeout?: number | null;
     /** What each may do unasked. The default is edit. */
-    permissions?: "read-only" | "ask" | "edit" | "full" | null;
+    permissions?: "read-only" | "ask" | "edit" | "sandbox" | "full" | null;
     /** Commands that each may run unasked, by prefix. */
     allow?: string[] | null;
     /** Go on with the race of these agents instead. */
@@ -311,7 +311,7 @@ export interface Arguments {
     /** How hard the model thinks, as the runtime names it: low, high... */
     effort?: string | null;
     /** What it may do unasked. */
-    permissions?: "read-only" | "ask" | "edit" | "full" | null;
+    permissions?: "read-only" | "ask" | "edit" | "sandbox" | "full" | null;
     /** Commands that it may run unasked, as a new list. */
     allow?: string[] | null;
     /** A shell command that must succeed for every task. */
@@ -485,7 +485,7 @@ export interface AgentView {
   workdir: string | null;
   /** The root of its repository. */
   project: string | null;
-  permissions: "read-only" | "ask" | "edit" | "full" | null;
+  permissions: "read-only" | "ask" | "edit" | "sandbox" | "full" | null;
   /** The commands that it may run unasked, beside those saved for its project. */
   allow: string[];
   effort: string | null;
@@ -523,7 +523,7 @@ export interface Asked {
   tool: string;
   /** The shell command, or for another kind a line that tells a person what is asked. */
   command: string;
-  kind: "command" | "edit" | "read" | "other" | "question" | "plan";
+  kind: "command" | "edit" | "read" | "other" | "host" | "question" | "plan";
   paths: string[];
   cwd: string;
   diff?: string;
@@ -651,6 +651,8 @@ export interface Health {
   /** The runtime of an agent that names none. */
   default: string;
   runtimes: RuntimeHealth[];
+  /** Whether agents can be given the level `sandbox` here. */
+  sandbox: RuntimeHealth;
 }
 
 /** A part of a diff that can be kept or discarded by itself. */

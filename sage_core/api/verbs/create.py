@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, cast
 
-from sage_core.api import sending, views
+from sage_core.api import sandboxed, sending, views
 from sage_core.api.arguments import After, Attachments, Effort, Key, Plan, Retries, Timeout, Verify
 from sage_core.api.attachments import added
 from sage_core.api.caller import Caller
@@ -17,7 +17,7 @@ from sage_core.base import files, locks
 from sage_core.base.errors import Option, SageError, UsageError, suggest
 from sage_core.base.json import Json
 from sage_core.cluster import checks
-from sage_core.execution import registry, venvs
+from sage_core.execution import environment, registry, venvs
 from sage_core.git import repo, worktrees
 from sage_core.protocol.names import check_name
 from sage_core.protocol.permissions import LEVELS, Level, Rights, runs_later
@@ -139,6 +139,9 @@ def establish(
     home, config = caller.home, caller.home.config()
     folder, draft = AgentDir(home, name), home.agents / f".new-{os.urandom(6).hex()}"
     source = Path(settings.workdir or caller.folder)
+    if caller.is_sandboxed:
+        sandboxed.check_workdir(caller, source)
+        settings = settings._replace(sandboxed=True)
     found = repo.find(source) if settings.workdir or isolated else None
     settings = settings._replace(
         workdir=settings.workdir or str(folder / "workspace"),
@@ -198,7 +201,8 @@ def _preset(config: Config, name: str | None) -> Json:
 
 def _settings(caller: Caller, config: Config, chosen: Json) -> Settings:
     """The settings that were chosen, completed, and held to the caller's rights."""
-    home, level = caller.home, min("edit", caller.rights().level, key=LEVELS.index)
+    home, own = caller.home, caller.rights().level
+    level = own if own == "sandbox" else min("edit", own, key=LEVELS.index)
     parent = home.folder(chosen["parent"]) if "parent" in chosen else caller.own
     if parent and parent.name != caller.agent and not caller.governs(parent):
         raise SageError(f"{caller.agent} may create agents only under itself; leave out parent")
@@ -217,6 +221,7 @@ def _settings(caller: Caller, config: Config, chosen: Json) -> Settings:
         "runtime": chosen.get("runtime") or registry.default(home, config),
         "workdir": workdir,
         "worktree": None,
+        "sandboxed": caller.is_sandboxed,
         "verify": None,  # the argument of that name is the first task's alone
         "parent": parent and parent.name,
         "project": above.project if above and inside else None,
@@ -264,11 +269,16 @@ def _check_runs(folder: AgentDir, draft: Path, settings: Settings, config: Confi
             registry.load(settings.fallback, home, config).check_level(settings.permissions)
         runtime = registry.load(settings.runtime, home, config)
         runtime.check_settings(settings)
+        location = Location(home, config, workdir, draft / "state", mark="")
         if settings.worktree:
-            await setup.set_up_worktree(home, config, workdir)
+            await setup.set_up_worktree(settings, location)
             venvs.layer(settings.worktree)
         if not settings.cluster:
-            location = Location(home, config, workdir, draft / "state", mark="")
-            await setup.start_agent(runtime, folder.name, settings, location)
+            async with setup.started(runtime, folder.name, settings, location):
+                pass
 
+    if settings.in_sandbox and not settings.cluster:
+        from sage_core.sandbox import system
+
+        system.check(environment.search_path(config))
     anyio.run(check)

@@ -6,9 +6,9 @@ from tempfile import TemporaryDirectory
 
 from sage_core.api.caller import Caller
 from sage_core.api.verb import Right, verb
-from sage_core.base.errors import explain
+from sage_core.base.errors import SageError, explain
 from sage_core.base.text import preview
-from sage_core.execution import registry
+from sage_core.execution import environment, registry
 from sage_core.protocol.results import Health, RuntimeHealth
 from sage_core.store.config import Config
 from sage_core.store.home import Home
@@ -22,7 +22,25 @@ async def doctor(caller: Caller) -> Health:
     """List each runtime and its version, and what to do about those that cannot run."""
     home, config = caller.home, caller.home.config()
     rows = [await _examine(name, home, config) for name in registry.names(home, config)]
-    return {"home": str(home.path), "default": registry.default(home, config), "runtimes": rows}
+    return {
+        "home": str(home.path),
+        "default": registry.default(home, config),
+        "runtimes": rows,
+        "sandbox": await _examine_sandbox(config),
+    }
+
+
+async def _examine_sandbox(config: Config) -> RuntimeHealth:
+    import anyio
+
+    from sage_core.sandbox import system
+
+    row = _unready("sandbox")
+    try:
+        await anyio.to_thread.run_sync(system.check, environment.search_path(config))
+    except SageError as error:
+        return row | {"problem": explain(error)}
+    return row | {"ready": True}
 
 
 async def _examine(name: str, home: Home, config: Config) -> RuntimeHealth:
@@ -31,14 +49,7 @@ async def _examine(name: str, home: Home, config: Config) -> RuntimeHealth:
     from sage_core.execution import setup
     from sage_core.execution.executor import Location
 
-    row: RuntimeHealth = {
-        "name": name,
-        "ready": False,
-        "version": None,
-        "problem": None,
-        "billing": None,
-        "warning": None,
-    }
+    row = _unready(name)
     try:
         with TemporaryDirectory(prefix="sage-") as scratch, anyio.fail_after(_PROBE):
             runtime = registry.load(name, home, config)
@@ -46,14 +57,13 @@ async def _examine(name: str, home: Home, config: Config) -> RuntimeHealth:
                 row["untested"] = True
             settings = Settings(name, scratch, [], [], {}, permissions="full")
             location = Location(home, config, Path(scratch), Path(scratch, "state"), mark="")
-            agent = await setup.start_agent(runtime, "doctor", settings, location)
-            if runtime.capabilities.program:
-                argv = [runtime.capabilities.program, "--version"]
-                printed = await agent.capture(argv)
-                row["version"] = preview(printed.strip().partition("\n")[0], 60)
-                row["warning"] = _too_old(printed, runtime.capabilities.least_version)
-            if runtime.billing:
-                row["billing"] = await runtime.billing(agent) or None
+            async with setup.started(runtime, "doctor", settings, location) as (agent, _):
+                if runtime.capabilities.program:
+                    printed = await agent.capture([runtime.capabilities.program, "--version"])
+                    row["version"] = preview(printed.strip().partition("\n")[0], 60)
+                    row["warning"] = _too_old(printed, runtime.capabilities.least_version)
+                if runtime.billing:
+                    row["billing"] = await runtime.billing(agent) or None
     except TimeoutError:
         return row | {"problem": f"it gave no answer in {_PROBE} s; try running it by hand"}
     except Exception as error:
@@ -70,3 +80,14 @@ def _too_old(printed: str, least: str | None) -> str | None:
 
 def _numbers(version: str) -> list[int]:
     return list(map(int, version.split(".")))
+
+
+def _unready(name: str) -> RuntimeHealth:
+    return {
+        "name": name,
+        "ready": False,
+        "version": None,
+        "problem": None,
+        "billing": None,
+        "warning": None,
+    }

@@ -10,7 +10,7 @@ from sage_core.api.verb import Right, verb
 from sage_core.base import files
 from sage_core.base.errors import Option, UsageError
 from sage_core.base.json import Json
-from sage_core.execution import registry
+from sage_core.execution import environment, registry
 from sage_core.protocol.permissions import Level, Rights
 from sage_core.protocol.results import AgentView
 from sage_core.store.settings import Settings
@@ -37,6 +37,8 @@ def set(  # noqa: A001
         changes["allow"] = [rule for rule in dict.fromkeys(allow) if rule.strip()]
     elif permissions == "read-only":  # which no rule goes with
         changes["allow"] = []
+    if permissions:
+        changes["sandboxed"] = caller.is_sandboxed
     if not changes and instructions is None:
         hint = ("name a setting, such as ", Option("model"), " or ", Option("permissions"))
         raise UsageError("there is nothing to change", hint=hint)
@@ -46,7 +48,8 @@ def set(  # noqa: A001
             files.rewrite(folder / "instructions.md", instructions)
         if changes:
             folder.settings()._replace(**changes).write(folder.path)
-        changed = [*changes] if instructions is None else [*changes, "instructions"]
+        changed = [name for name in changes if name != "sandboxed"]
+        changed += [] if instructions is None else ["instructions"]
         tx.publish("set", by=caller.name, text=", ".join(changed))
     return views.agent(folder)
 
@@ -59,5 +62,9 @@ def _check(caller: Caller, settings: Settings, changes: Json) -> None:
     if changes.get("verify") and not caller.rights().may_run(changes["verify"]):
         caller.check_grants(Rights("full"), "a verify command that you may not run")
     registry.load(settings.runtime, home, config).check_settings(settings)
+    if settings.in_sandbox and "permissions" in changes and not settings.cluster:
+        from sage_core.sandbox import system
+
+        system.check(environment.search_path(config))
     if settings.fallback:
         registry.load(settings.fallback, home, config).check_level(settings.permissions)

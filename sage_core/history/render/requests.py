@@ -28,7 +28,7 @@ def asked(request: Mapping[str, Any]) -> str:
     text = visible(request.get("command"))
     if request.get("kind") in ("edit", "read"):
         return from_workdir(str(request.get("cwd") or ""), text)
-    return text
+    return f"connect to {text}" if request.get("kind") == "host" else text
 
 
 def state(request: Mapping[str, Any]) -> str:

@@ -13,12 +13,13 @@ import anyio
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.base.text import decode, encoding_of, printable
-from sage_core.process.spawner import Spawner
+from sage_core.llm.tools.disk import BYTES, Disk
+from sage_core.process.spawner import Confinement, Spawner
+from sage_core.protocol.hosts import Host
 from sage_core.runtime import Request, Turn
 
 SECONDS = 120
 RESULT_CHARACTERS = 16_000
-_BYTES = 16 << 20  # of a file, a page or a command's output
 
 
 class Workplace(NamedTuple):
@@ -33,6 +34,15 @@ class Workplace(NamedTuple):
     """The characters that a result may take."""
     seen: set[Path] | None = None
     """For a model that would write over a file unread: the files that it has read or written."""
+    sandbox: Confinement | None = None
+
+    @property
+    def spawner(self) -> Spawner:
+        return Spawner(self.workdir, self.env, self.sandbox)
+
+    @property
+    def disk(self) -> Disk:
+        return Disk(self.spawner)
 
     async def permit(self, request: Request) -> None:
         if not await self.ask(request):
@@ -78,14 +88,13 @@ def both_ends(text: str, room: int) -> str:
 
 
 async def list_directory(place: Workplace, path: str) -> str:
-    with os.scandir(await place.locate("list_directory", "read", path)) as entries:
-        names = sorted(each.name + "/" * each.is_dir() for each in entries)
-    return "\n".join([f"Contents of {path}:", *names])
+    names = await place.disk.list(await place.locate("list_directory", "read", path))
+    return "\n".join([f"Contents of {path}:", *sorted(names)])
 
 
 async def print_file(place: Workplace, path: str, line: int = 1) -> str:
     file = await place.locate("print_file", "read", path)
-    text = decode(_read(file, path))
+    text = decode(await place.disk.read(file, path))
     place.see(file)
     if "\0" in text:
         raise SageError(f"{path} is not a text file")
@@ -107,16 +116,14 @@ async def write_file(place: Workplace, path: str, content: str) -> str:
     if place.seen is not None and file.exists() and file not in place.seen:
         raise SageError(f"{path} already exists; read it with print_file first")
     place.see(file)
-    data = content.encode()
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(data)
+    await place.disk.write(file, content.encode())
     return f"Wrote {path}."
 
 
 async def edit_file(place: Workplace, path: str, old: str, new: str) -> str:
     """The edit is made on bytes, so the file keeps its encoding, its mark and its line ends."""
     file = await place.locate("edit_file", "edit", path)
-    data = _read(file, path)
+    data = await place.disk.read(file, path)
     codec = _codec(data)
     text = data.decode(codec, "surrogateescape")
     crlf = [re.sub(r"\r?\n", "\r\n", each) for each in (old, new)]
@@ -126,7 +133,7 @@ async def edit_file(place: Workplace, path: str, old: str, new: str) -> str:
         raise SageError(f"{path} does not contain `old`; call print_file and copy the text")
     if (found := text.count(old)) > 1:
         raise SageError(f"`old` is in {path} {found} times; add the lines around it")
-    file.write_bytes(text.replace(old, new).encode(codec, "surrogateescape"))
+    await place.disk.write(file, text.replace(old, new).encode(codec, "surrogateescape"))
     return f"Edited {path}."
 
 
@@ -139,18 +146,27 @@ async def fetch_url(place: Workplace, url: str) -> str:
     import httpx2
 
     await place.permit(Request("fetch_url", url, "other"))
-    body = bytearray()
+
+    async def check_host(request: httpx2.Request) -> None:
+        url = request.url
+        host = Host(url.host, url.port or (443 if url.scheme == "https" else 80))
+        if place.sandbox and not await place.sandbox.permit(host):
+            raise SageError(f"the sandbox does not allow {host}")
+
+    body, hooks = bytearray(), {"request": [check_host]}  # a hook sees each redirection too
     try:
         with anyio.fail_after(place.seconds):
             async with (
-                httpx2.AsyncClient(follow_redirects=True, timeout=None) as client,
+                httpx2.AsyncClient(
+                    follow_redirects=True, timeout=None, event_hooks=hooks
+                ) as client,
                 client.stream("GET", url) as response,
             ):
                 if response.is_error:
                     raise SageError(f"{url} answered {response.status_code}")
                 async for chunk in response.aiter_bytes():
                     body += chunk
-                    if len(body) > _BYTES // 8:
+                    if len(body) > BYTES // 8:
                         break
     except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError) as error:
         raise SageError(f"cannot fetch {url}: {str(error) or 'it took too long'}") from None
@@ -164,11 +180,12 @@ async def fetch_url(place: Workplace, url: str) -> str:
 def delegation(turn: Turn, runtime: str) -> Tool:
     """A tool that starts a sub-agent like this one. The engine brings its result back."""
     agent = turn.agent
+    at_sandbox = agent.sandboxed and agent.permissions == "full"
     alike = {
         "runtime": runtime,
         "model": agent.model,
         "workdir": str(agent.workdir),
-        "permissions": agent.permissions,
+        "permissions": "sandbox" if at_sandbox else agent.permissions,
         "options": agent.options,
         "filter": agent.filter,
     }
@@ -186,13 +203,13 @@ async def bash(place: Workplace, arguments: Sequence[str], stdin: str = "") -> s
     pieces, size, problem = [], 0, f"was stopped after {place.seconds} seconds"
     with anyio.move_on_after(place.seconds) as limit:
         argv = ["bash", "-c", *arguments]
-        async with Spawner(place.workdir, place.env).spawn(argv) as child:
+        async with place.spawner.spawn(argv) as child:
             await child.send(stdin)
             child.close_stdin()
             async for piece in child.text():
                 pieces.append(piece)
-                if (size := size + len(piece)) > _BYTES:
-                    problem = f"was stopped after printing {_BYTES >> 20} MiB"
+                if (size := size + len(piece)) > BYTES:
+                    problem = f"was stopped after printing {BYTES >> 20} MiB"
                     limit.cancel()
             status = await child.wait()
             limit.deadline = float("inf")
@@ -201,14 +218,6 @@ async def bash(place: Workplace, arguments: Sequence[str], stdin: str = "") -> s
     if problem:
         raise SageError(f"the command {problem}\n{output}\n{child.stderr}".strip())
     return output or "[no output]"
-
-
-def _read(file: Path, path: str) -> bytes:
-    if not file.is_file():
-        raise SageError(f"{path} is not a file" if file.exists() else f"{path} does not exist")
-    if file.stat().st_size > _BYTES:
-        raise SageError(f"{path} is past the limit of {_BYTES >> 20} MiB")
-    return file.read_bytes()
 
 
 def _codec(data: bytes) -> str:

@@ -1,0 +1,35 @@
+"""What an agent in a sandbox may ask of sage, which itself runs outside."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sage_core.base.errors import Option, SageError
+
+if TYPE_CHECKING:
+    from sage_core.api.caller import Caller
+
+_VERBS = {
+    *("create", "race", "fork", "set", "start", "stop", "remove", "runtimes", "commands"),
+    *("send", "steer", "cancel", "retry", "approve", "wait", "result"),
+    *("status", "tasks", "peek", "history", "usage"),
+    *("diff", "merge", "discard", "comment", "review", "sync", "rewind"),
+}
+"""A verb is refused until it is listed here, which says that it runs and reads nothing for the
+caller that the caller's sandbox would not."""
+
+
+def check_verb(name: str) -> None:
+    if name not in _VERBS:
+        raise SageError(
+            f"{name} cannot be used from a sandbox", code="forbidden", hint="ask a person to do it"
+        )
+
+
+def check_workdir(caller: "Caller", workdir: Path) -> None:
+    """A folder below its own will not do: it could make that a link, or a repository of its own."""
+    if all(str(workdir) != each.setting("workdir") for each in caller.visible(None)):
+        raise SageError(
+            "from a sandbox, an agent can be given only your own workdir or a worktree of it",
+            code="forbidden",
+            hint=["give . as ", Option("workdir"), ", and name the folder in the task"],
+        )
