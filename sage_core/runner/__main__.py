@@ -3,6 +3,9 @@ each agent that is named on the socket LINE, and leaves when the door hangs up.
 
 The keeper outlives its runner just long enough to end the runner's processes. It holds
 `run/keeper` until then, and the next runner waits for that.
+
+macOS's own libraries, which look up proxies and host names, may crash in a process that was forked.
+So there a runner starts afresh, as `python -m sage_core.runner HOME NAME LOCK KEEPER`.
 """
 
 import fcntl
@@ -26,10 +29,19 @@ from sage_core.store.sessions import SESSION
 from sage_core.store.task import CURRENT
 
 
-def main(home: Home, line: socket.socket) -> None:
+def main(arguments: list[str]) -> None:
     reaper.restore_signals()
     release.pin()
     _log_to_stderr()
+    match arguments:
+        case [home, line]:
+            _launch(Home(Path(home)), socket.socket(fileno=int(line)))
+        case [home, name, lock, keeper]:
+            os.set_inheritable(int(lock), False)
+            serve(AgentDir(Home(Path(home)), name), int(lock), int(keeper))
+
+
+def _launch(home: Home, line: socket.socket) -> None:
     anyio.run(anyio.sleep, 0)  # which imports the event loop, once for all
     gc.freeze()  # so that collections leave the shared pages alone
     while (order := socket.recv_fds(line, NAME_BYTES, 2))[0]:
@@ -67,11 +79,16 @@ def _keep(folder: AgentDir, lock: int) -> None:
 
     is_keeper = reaper.keep(become_keeper)
     os.close(keeping)
-    if not is_keeper:
+    if is_keeper:
+        if folder.has(CURRENT) or folder.has(SESSION):
+            supervisor.reconcile(folder)
+    elif os.uname().sysname == "Darwin":
+        os.set_inheritable(lock, True)
+        arguments = map(str, (folder.home.path, folder.name, lock, keeper))
+        os.execv(sys.executable, [sys.executable, "-P", "-m", reaper.RUNNER, *arguments])
+    else:
         serve(folder, lock, keeper)
-    elif folder.has(CURRENT) or folder.has(SESSION):
-        supervisor.reconcile(folder)
 
 
 if __name__ == "__main__":
-    main(Home(Path(sys.argv[1])), socket.socket(fileno=int(sys.argv[2])))
+    main(sys.argv[1:])

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from sage_core.api import views
 from sage_core.base.errors import SageError
-from sage_core.base.json import Json
+from sage_core.protocol.results import TaskView
 from sage_core.protocol.tasks import (
     FINAL,
 )
@@ -21,7 +21,7 @@ class Overtaken(Exception):
 
 async def await_earlier(
     task: Task, after: list[str], is_next: Callable[[Transaction], bool]
-) -> list[Json]:
+) -> list[TaskView]:
     """The tasks that this one comes after, once all are done. If one is not, this one fails."""
     if not after:
         return []
@@ -33,7 +33,7 @@ async def await_earlier(
             with waits.waiting(folder, unfinished):
                 while _unfinished(unfinished):
                     await _pause(folder, news, is_next)
-    return [dict(views.task(each)) for each in earlier]
+    return [views.task(each) for each in earlier]
 
 
 async def await_slot(

@@ -9,6 +9,7 @@ import anyio
 from sage_core.api.caller import Caller
 from sage_core.base.json import Json
 from sage_core.protocol.events import Event, event
+from sage_core.protocol.results import TaskView
 from sage_core.protocol.tasks import (
     TaskRecord,
     Usage,
@@ -80,7 +81,7 @@ class EngineChannel:
             arguments = arguments | {"timeout": 0}
         return await dispatch.call_async(self._caller, verb, arguments)
 
-    async def collect(self) -> list[Json]:
+    async def collect(self) -> list[TaskView]:
         """Between turns, wait for the delegated tasks, or for a steer."""
         self._steer_is_held_up = bool(self.unread)
         return list((await self.call("wait", {}))["tasks"])

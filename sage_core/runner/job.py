@@ -10,9 +10,9 @@ import anyio
 
 from sage_core.api.sending import RETRIES
 from sage_core.base.errors import Call, Interrupted, SageError, cause
-from sage_core.base.json import Json
 from sage_core.execution import registry, verify
 from sage_core.protocol import events
+from sage_core.protocol.results import TaskView
 from sage_core.protocol.tasks import Ending, Message, text_of
 from sage_core.runner import prompts
 from sage_core.runner.policy import Facts, next_step
@@ -51,7 +51,7 @@ class Job:
         settings: Settings,
         runtime: registry.Runtime,
         message: Message,
-        earlier: list[Json],
+        earlier: list[TaskView],
     ) -> None:
         self._lease = lease
         self._task = task

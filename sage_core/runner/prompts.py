@@ -1,7 +1,7 @@
 """The words that the engine itself says to an agent."""
 
-from sage_core.base.json import Json
 from sage_core.base.text import clipped
+from sage_core.protocol.results import TaskView
 from sage_core.protocol.tasks import FINAL
 from sage_core.store.home import AgentDir, Home
 from sage_core.store.task import Task
@@ -18,13 +18,13 @@ def steered(prompt: str, steering: str) -> str:
     return f"{prompt}\n\n## Steering from your supervisor, which overrides the above\n{steering}"
 
 
-def first(home: Home, text: str, earlier: list[Json]) -> str:
+def first(home: Home, text: str, earlier: list[TaskView]) -> str:
     if not earlier:
         return text
     return f"{text}\n\n## Results of the tasks before this one\n{_results(home, earlier)}"
 
 
-def collected(home: Home, tasks: list[Json], *, steered: bool) -> str:
+def collected(home: Home, tasks: list[TaskView], *, steered: bool) -> str:
     lines = [
         f"{request['agent']} waits for an answer to {request['id']}: {request['command']}"
         for task in tasks
@@ -41,8 +41,8 @@ def repair(command: str, output: str) -> str:
     return f"The task is not done: `{command}` failed. Put that right. It printed:\n\n{output}"
 
 
-def _results(home: Home, tasks: list[Json]) -> str:
-    def section(task: Json) -> str:
+def _results(home: Home, tasks: list[TaskView]) -> str:
+    def section(task: TaskView) -> str:
         path = Task(AgentDir(home, task["agent"]), task["id"]).file("result")
         output = clipped(task["output"], _RESULTS // len(tasks), path)
         error = f": {task['error']}" if task["error"] else ""

@@ -102,3 +102,18 @@ def test_a_runner_keeps_its_release_through_an_upgrade(sage, stage):
     stage.open("upgrade")
 
     assert "agents" in json.loads(sage.finish(task)["output"])
+
+
+def test_on_macos_a_runner_is_no_fork_and_still_has_its_keeper(sage, stage):
+    (sage.root / "sitecustomize.py").write_text(
+        "import os\nreal = os.uname()\nos.uname = lambda: type(real)(('Darwin', *real[1:]))\n"
+    )
+    stage.bash("a", "(setsid sleep 600 &) >/dev/null 2>&1; gate work")
+    task = sage("send", "a", "go", env={"PYTHONPATH": str(sage.root)})["id"]
+    stage.reached("work")
+    runner = stage.runner("a")
+    assert runner.cmdline() != runner.parent().cmdline()
+    until(stage.sleepers)
+    runner.kill()
+    assert sage.finish(task)["status"] == "interrupted"
+    assert not stage.sleepers()

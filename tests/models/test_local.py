@@ -29,7 +29,15 @@ def texts(events, kind):
 def test_a_real_model_makes_a_file(local):
     local("run", "-r", "local", "-m", real.SMALL, "Create hello.txt containing the word hello")
     assert "hello" in (local.cwd / "hello.txt").read_text().lower()
-    assert not [each for each in local.processes() if "embedded" in " ".join(each.cmdline())]
+
+    def models():
+        return [each.pid for each in local.processes() if "embedded" in " ".join(each.cmdline())]
+
+    (loaded,) = models()
+    local("run", "--continue", "Say ok.")
+    assert models() == [loaded]
+    local("stop", "--all")
+    assert not models()
 
 
 @pytest.mark.timeout(300)
