@@ -149,31 +149,13 @@ def restart(cli: Invocation) -> None:
     _for_each(cli, "restarted", "stop", "start")
 
 
-@command("agent", verb="remove")
-def remove(cli: Invocation) -> None:
-    """Stop an agent and delete its folder. A workdir that sage did not make is left alone.
-
-    sage remove worker
-    sage rm worker --force
-    """
-    if not cli.printed_json(cli.call_verb()):
-        show.note(f"removed {cli.options.agent}")
-
-
-@command("agent", verb="remove")
-def rm(cli: Invocation) -> None:
-    """The same as `remove`.
-
-    sage rm worker
-    """
-    remove.run(cli)
-
-
 def _state(agent: Json) -> str:
     return "damaged" if agent["error"] else str(agent["state"])
 
 
 def _doing(agent: Json) -> str:
+    if agent["held"]:
+        return str(agent["held"]["reason"])
     if not agent["task"]:
         return ""
     quiet = agent["state"] == "running" and agent["silent"] >= _SILENT

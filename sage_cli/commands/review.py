@@ -5,7 +5,7 @@ import time
 from textwrap import indent
 
 from sage_cli import show
-from sage_cli.command import Invocation, command, flag
+from sage_cli.command import Invocation, command
 from sage_core.base.json import Json
 from sage_core.base.text import preview, printable
 from sage_core.history.render import paint
@@ -52,32 +52,6 @@ def show_patch(patch: str) -> None:
     for line in printable(patch).removesuffix("\n").split("\n"):
         styles = (style for start, style in _PATCH_STYLES.items() if line.startswith(start))
         print(paint(line, next(styles, None)))
-
-
-@command("agent", flag("-m", "--message", metavar="TEXT", help="Commit with it."), verb="merge")
-def merge(cli: Invocation) -> int:
-    """Bring in an agent's changes from its worktree. A conflict changes nothing.
-
-    sage merge worker
-    sage merge worker --commit
-    sage merge worker --resolve
-    """
-    answer = cli.call_verb()
-    name, conflicts = answer["agent"], answer["conflicts"]
-    if not cli.printed_json(answer):
-        show.output("\n".join(conflicts or answer["files"]))
-        if answer["task"]:
-            show.note(f"{name} is resolving the conflicts; `sage wait {name}`, then merge again")
-        elif conflicts:
-            show.note(f"these conflict, so nothing changed; try `sage merge {name} --resolve`")
-        elif answer["status"] == "merged":
-            how = f"as {answer['commit'][:12]}" if answer["commit"] else "uncommitted"
-            show.note(f"merged into {answer['into']}, {how}")
-            _mention_before(answer)
-        else:
-            show.note(f"{name} has nothing new to merge")
-        _mention_skipped(answer)
-    return int(bool(conflicts))
 
 
 @command("agent [only...]", verb="discard")
@@ -201,65 +175,6 @@ def fork(cli: Invocation) -> None:
         print(agent["name"])
         show.note(f"it runs on {agent['runtime']}, in {agent['workdir']}")
         _mention_skipped(agent)
-
-
-@command(
-    "[text...]",
-    flag(
-        "-r",
-        "--runtimes",
-        "--runtime",
-        action="append",
-        metavar="ONE",
-        help="A runtime or preset. Repeat it.",
-    ),
-    verb="race",
-)
-def race(cli: Invocation) -> int:
-    """Run one task in a worktree per runtime, and compare. Ctrl-C cancels it.
-
-    sage race "Make the tests pass" -r claude-code -r codex --verify "pytest -q"
-    """
-    answer = cli.call_verb(wait=False)
-    entries = answer["entries"]
-    agents = [entry["agent"] for entry in entries]
-    try:
-        show.note(f"racing {', '.join(agents)}; `sage attach` streams them")
-        while not answer["finished"] and cli.options.wait is not False:
-            for request in (each for entry in answer["entries"] for each in entry["requests"]):
-                if not request["answer"]:
-                    show.request(request)
-            answer = cli.call("race", agents=agents)
-    except KeyboardInterrupt:
-        for entry in entries:
-            cli.call("cancel", task=entry["task"])
-        raise
-    if not cli.printed_json(answer):
-        _show_standings(answer)
-    return int(answer["finished"] and not answer["winner"])
-
-
-def _show_standings(answer: Json) -> None:
-    rows = (
-        (
-            each["agent"],
-            each["status"],
-            show.span(each["seconds"]),
-            show.cost(each["usage"]),
-            str(each["files"]),
-            _lines(each),
-            preview(each["error"] or "", 60),
-        )
-        for each in answer["entries"]
-    )
-    show.table(("AGENT", "VERDICT", "TIME", "COST", "FILES", "LINES", ""), rows)
-    if winner := answer["winner"]:
-        show.note(f"`sage diff {winner}` shows the winner's work; `sage merge {winner}` takes it")
-    elif answer["finished"]:
-        show.note("no winner, as none both succeeded and changed a file")
-    else:
-        flags = " ".join(f"--agents {each['agent']}" for each in answer["entries"])
-        show.note(f"`sage race {flags}` waits for the end")
 
 
 def _lines(counted: Json) -> str:

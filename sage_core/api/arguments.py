@@ -18,3 +18,8 @@ Attachments = Annotated[
 ]
 Plan = Annotated[bool, "It only reads, asks with its plan, and goes on if that is allowed."]
 Effort = Annotated[str | None, "How hard the model thinks, as the runtime names it: low, high..."]
+Resolve = Annotated[bool, "On a conflict, give the agent the task of resolving it."]
+Branch = Annotated[str | None, "The branch that is checked out, if the work began on another."]
+BuildsOn = Annotated[
+    list[str] | None, "Like after, and their changes come into its worktree first."
+]

@@ -51,8 +51,8 @@ def find(checkout: Checkout, scope: Scope) -> Found:
         turns = checkout.turns
         return _of_latest(checkout, [t for t in turns if t["task"] == turns[-1]["task"]])
     if worktree := checkout.worktree:
-        tree, skipped = worktrees.work(worktree)
-        return Found(ChangeSet(checkout.repo, worktree["base"], tree), False, skipped, [])
+        unmerged, skipped = worktrees.changeset(worktree)
+        return Found(unmerged, False, skipped, [])
     return undecided(checkout)
 
 

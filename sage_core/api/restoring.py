@@ -1,10 +1,8 @@
 """What a rewind does to the files: worked out once, then either shown or written."""
 
-from pathlib import Path
-
 from sage_core.api.checkouts import Checkout
 from sage_core.base.errors import Option, SageError
-from sage_core.git import checkpoints, disk, pins, repo, spans, trees
+from sage_core.git import checkpoints, disk, pins, repo, spans, trees, worktrees
 from sage_core.git.checkpoints import Checkpoint
 from sage_core.git.spans import Span
 from sage_core.protocol.review import FileStatus, RewoundFile, TurnView
@@ -86,9 +84,7 @@ class Restoring:
         disk.write(checkout.repo, self._plan)
         checkout.workdir.mkdir(parents=True, exist_ok=True)
         if worktree := checkout.worktree:
-            source, commit = repo.find(Path(worktree["source"])), self._first.commit
-            base = checkpoints.base_of(checkout.repo, commit, source) or commit
-            checkout.repo.run("update-ref", worktree["base"], base)
+            worktrees.go_back(worktree, self._first)
 
     def _is_on_another_branch(self) -> bool:
         last, now = self._last, self._checkout.present

@@ -68,6 +68,16 @@ def add_plan_and_images(
     return loaded
 
 
+def building_on(caller: Caller, folder: AgentDir, message: Message, given: list[str]) -> Message:
+    """The message for a task that comes after these, and starts from their code."""
+    from sage_core.api.landing import building
+
+    earlier = [_awaitable(caller, each).id for each in given]
+    building.check(folder, earlier)
+    after = list(dict.fromkeys([*message.get("after", []), *earlier]))
+    return message | {"after": after, "builds_on": earlier}
+
+
 def deliver(
     caller: Caller,
     folder: AgentDir,

@@ -2,8 +2,9 @@
 
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+from sage_core.base import files
 from sage_core.base.errors import SageError, explain
 from sage_core.base.json import Json
 from sage_core.protocol.tasks import (
@@ -15,11 +16,13 @@ from sage_core.protocol.tasks import (
     text_of,
 )
 from sage_core.store import inbox, lifecycle, requests, sessions, steering, supervisor
-from sage_core.store.home import AgentDir
+from sage_core.store.home import HELD, UNMERGED, AgentDir
 from sage_core.store.task import CURRENT, Task
 
 if TYPE_CHECKING:
     from sage_core.protocol.results import AgentView, LastTask, TaskView
+    from sage_core.protocol.tasks import Held
+    from sage_core.protocol.worktrees import Unmerged
 
 _UNEXPLAINED = {
     "failed": Ending("failed", None, "failed"),
@@ -95,6 +98,8 @@ def agent(folder: AgentDir) -> "AgentView":
         "silent": None,
         "queued": len(inbox.entries(folder)),
         "last": None,
+        "held": None,
+        "unmerged": None,
         "requests": [],
         "warm": background is not None,
         "background": background or [],
@@ -105,6 +110,8 @@ def agent(folder: AgentDir) -> "AgentView":
         view |= {"parent": folder.parent(), "error": explain(error)}
     with suppress(OSError):  # it has just been removed
         view["last"] = _last(folder)
+    if view["queued"] and folder.has(HELD) and folder.has_runner():
+        view["held"] = cast("Held", files.read_cache(folder / HELD)) or None
     if folder.has(CURRENT):
         with suppress(FileNotFoundError), folder.lock():
             _add_work(view, folder)
@@ -126,6 +133,8 @@ def _add_settings(view: "AgentView", folder: AgentDir) -> None:
         "worktree": bool(settings.worktree),
         "steering": steering.standing(folder) if folder.has("steer.md") else "",
     }
+    if settings.worktree:
+        view["unmerged"] = cast("Unmerged", files.read_cache(folder / UNMERGED)) or None
 
 
 def _add_work(view: "AgentView", folder: AgentDir) -> None:

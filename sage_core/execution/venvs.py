@@ -11,10 +11,10 @@ import shlex
 import shutil
 from pathlib import Path
 
-from sage_core.base.json import Json
+from sage_core.protocol.worktrees import Worktree
 
 
-def layer(record: Json) -> None:
+def layer(record: Worktree) -> None:
     """Do so at the worktree's root and in its workdir, unless there is a `.venv` already."""
     source, root = Path(record["source"]), Path(record["path"])
     for folder in (root, Path(record["workdir"])):

@@ -122,12 +122,6 @@ def base_ref(repo: Repo) -> str:
     return f"refs/sage/bases/{ref_safe(repo.git_dir.name)}"
 
 
-def base_of(repo: Repo, commit: str, source: Repo | None) -> str | None:
-    """The base for a merge into `source`. A checkpoint taken there has no work that it lacks."""
-    checkpoint = load(repo, commit)
-    return None if source and checkpoint.checkout == base_ref(source) else checkpoint.base
-
-
 def _parsed(commit: str, tree: str, message: str) -> Checkpoint:
     notes = dict(re.findall(r"^([A-Z][\w-]*): (.+)$", message, re.M))
     return Checkpoint(

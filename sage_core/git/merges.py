@@ -1,173 +1,310 @@
-"""Bring a worktree's changes into the checkout that it came from.
+"""Bring a worktree's changes into the checkout that it came from, and take them out again.
 
-The merge is worked out in memory from three snapshots, so a conflict changes nothing. The
-worktree's base then moves up, which is what lets the next merge bring only what is new.
+A merge is worked out in memory, so a conflict changes nothing, and the result can be tested
+first. The worktree's base then moves up, which lets the next merge bring only what is new.
 """
 
-import re
-from pathlib import Path
-from typing import Literal, TypedDict
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal, NamedTuple
 
-from sage_core.base.errors import SageError
-from sage_core.base.json import Json
+from sage_core.base.errors import Call, Option, SageError
 from sage_core.base.text import wellformed
-from sage_core.git import snapshots, worktrees
-from sage_core.git.repo import IDENTITY, Repo, fields, line, listed, locked, require
-from sage_core.git.snapshots import Change
-from sage_core.git.worktrees import combine
+from sage_core.git import bases, commits, disk, leftovers, pins, trees, worktrees
+from sage_core.git.bases import Base, Journal
+from sage_core.git.combine import combine, still_marked
+from sage_core.git.hunks import ChangeSet
+from sage_core.git.repo import IDENTITY, Repo, fields, listed, locked
+from sage_core.protocol.landing import MergeOutcome
+from sage_core.protocol.worktrees import MergeRecord, Worktree
 
-_MARKER = r"^(<{7}|>{7}) [0-9a-f]+\^\{/"
-_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
+TRIES = 3
+"""How often a commit is worked out again for a branch that keeps moving."""
 
 
-class Outcome(TypedDict):
-    status: Literal["merged", "unchanged", "conflict"]
-    files: list[str]
-    conflicts: list[str]
+class Candidate(NamedTuple):
+    """The agent's side of a merge, fixed, so that what is merged is what was read and tested."""
+
+    worktree: Worktree
+    repo: Repo
+    origin: Repo
+    base: Base
+    tree: str
+    """The base with the chosen changes."""
+    is_whole: bool
     skipped: list[str]
-    """Changed, but not carried: submodules, other repositories and very large new files."""
-    commit: str | None
-    before: str | None
-    """A snapshot of the files as the merge found them, kept as long as the worktree."""
+    marked: list[str]
+    """The files that still have conflict markers."""
+
+    def onto(self, tree: str) -> tuple[str, list[str]]:
+        """A tree with these changes, and the paths where they conflict with it."""
+        merged, conflicts = combine(self.origin, self.base.tree, tree, self.tree)
+        return merged, conflicts or self.marked
+
+    def on_files(self) -> tuple[str, str, list[str]]:
+        """The checkout's present files, those with these changes, and the conflicts."""
+        ours = bases.files_of(self.origin, {"old": self.base.tree, "new": self.tree})
+        return ours, *self.onto(_without_unended(self, ours))
+
+    def outcome(
+        self,
+        status: Literal["merged", "unchanged", "conflict", "undone"],
+        paths: list[str],
+        commit: str | None = None,
+        before: str | None = None,
+    ) -> MergeOutcome:
+        named = [wellformed(path) for path in paths]
+        return MergeOutcome(
+            status=status,
+            files=[] if status == "conflict" else named,
+            conflicts=named if status == "conflict" else [],
+            skipped=[wellformed(path) for path in self.skipped],
+            commit=commit,
+            before=before,
+        )
 
 
-class _CommitFailed(Exception):
-    """What git and its hooks said."""
+def prepare(
+    worktree: Worktree,
+    only: list[str] | None = None,
+    expect: str | None = None,
+    *,
+    onto: str | None = None,
+    tip: str | None = None,
+) -> Candidate:
+    """Choose what to merge. This changes nothing.
 
-
-def merge(record: Json, message: str | None = None) -> Outcome:
-    """Merge as uncommitted edits, or with a `message` as a commit of the agent's changes alone."""
-    origin = require(Path(record["source"]))
-    with locked(origin.common_dir):
-        _roll_back(origin, record)
-        theirs, skipped = worktrees.work(record)
-        ours = snapshots.take(origin).tree
-        merged, conflicts = combine(origin, record["base"], ours, theirs)
-        if conflicts := conflicts or _still_marked(origin, record["base"], theirs):
-            return _outcome([], conflicts, skipped)
-        edits = snapshots.plan(origin, ours, merged)
-        plan = _plan_commit(origin, record["base"], theirs) if message else None
-        before = origin.commit(ours, "before a merge\n")
-        origin.run("update-ref", record["journal"], origin.commit(merged, "merging\n", before))
-        try:
-            snapshots.write(origin, merged, edits)
-            commit = _commit(origin, *plan, message) if plan and message else None
-        except _CommitFailed as error:
-            if edited := _edited_since(origin, merged, edits):  # as a formatter's hook does
-                _move_base(origin, record, theirs, before)
-                raise SageError(
-                    f"the changes are merged but not committed, as a hook edited {listed(edited)} "
-                    f"and failed; commit them yourself ({error})"
-                ) from None
-            _roll_back(origin, record)
-            raise SageError(
-                f"nothing was merged, as the commit failed; mend that, or drop --commit ({error})"
-            ) from None
-        except BaseException:
-            _roll_back(origin, record)
-            raise
-        _move_base(origin, record, theirs, before)
-    return _outcome(edits, [], skipped, commit, before)
-
-
-def hand_back(record: Json) -> str:
-    """Merge the other way, leaving conflict markers in the worktree for its agent to resolve.
-
-    Return a snapshot of the worktree before that, since a binary file keeps only one side.
+    A merge of it makes `onto` the branch that the work is meant for. With a `tip` the work is all
+    that this commit lacks, even what the checkout has as uncommitted edits.
     """
-    origin, repo = require(Path(record["source"])), worktrees.checkout(record)
+    repo, origin = worktrees.checkout(worktree), worktrees.source(worktree)
+    base = bases.current(worktree, repo, origin, tip).meant_for(onto)
+    whole, skipped = worktrees.work(repo, origin, base.tree)
+    chosen = only is not None or expect is not None
+    tree = ChangeSet(repo, base.tree, whole).select(only, expect) if chosen else whole
+    marked = still_marked(repo, base.tree, tree)
+    return Candidate(worktree, repo, origin, base, tree, tree == whole, skipped, marked)
+
+
+def merge(worktree: Worktree, message: str | None = None) -> MergeOutcome:
+    return apply(prepare(worktree), message)
+
+
+def preview(candidate: Candidate) -> MergeOutcome:
+    """What `apply` would change."""
+    ours, merged, conflicts = candidate.on_files()
+    if conflicts:
+        return candidate.outcome("conflict", conflicts)
+    paths = [each.path for each in trees.changes(candidate.origin, ours, merged)]
+    return candidate.outcome("merged" if paths else "unchanged", paths)
+
+
+def apply(candidate: Candidate, message: str | None = None) -> MergeOutcome:
+    """Merge as uncommitted edits, or with a `message` as a commit of the agent's changes alone."""
+    origin = candidate.origin
     with locked(origin.common_dir):
-        theirs = worktrees.work(record).tree
-        before = origin.commit(theirs, "before a conflict was handed back\n")
-        if not _still_marked(origin, record["base"], theirs):
-            ours = snapshots.take(origin).tree
-            snapshots.restore(repo, theirs, combine(origin, record["base"], ours, theirs)[0])
-            _move_base(origin, record, ours, before)
-    return before
+        _check_current(candidate)
+        head = origin.resolve("HEAD")
+        ours, merged, conflicts = candidate.on_files()
+        plan = None if conflicts else disk.plan(origin, ours, merged)
+        if not plan or plan.conflicts:
+            return candidate.outcome("conflict", plan.conflicts if plan else conflicts)
+        if message:
+            commits.check_settled(origin)
+            commits.restaged(origin, head, tree_to_commit(candidate, head))  # refuse before writing
+        before = _keep(candidate, plan)
+        entry = Journal(ours, merged, _moved_up(candidate, head, None, plan))
+        with commits.uninterrupted():
+            with _journalled(candidate, entry):
+                disk.write(origin, plan)
+            if not message:
+                _end(candidate, entry)
+        commit = _commit_or_take_back(candidate, entry, plan, message) if message else None
+    if commit:
+        commits.announce(origin)
+    status: Literal["merged", "unchanged"] = "merged" if plan.edits or commit else "unchanged"
+    return candidate.outcome(status, plan.paths, commit, before)
 
 
-def _move_base(origin: Repo, record: Json, tree: str, before: str) -> None:
-    """End a merge. `before` is kept from git's garbage collection by being a parent."""
-    origin.run("update-ref", "-d", record["journal"])
-    base = origin.commit(tree, "merged\n", record["base"], before)
-    origin.run("update-ref", record["base"], base)
+def install(
+    candidate: Candidate, branch: str | None, head: str | None, commit: str
+) -> MergeOutcome:
+    """Put a commit of the candidate, made and tested elsewhere, on the branch and in the files.
+
+    It raises `Moved` unless the checkout is still on that branch, at `head`.
+    """
+    origin = candidate.origin
+    with locked(origin.common_dir):
+        _check_current(candidate)
+        commits.check_settled(origin)
+        old, new = origin.tree_or_empty(head), origin.tree_of(commit)
+        plan = disk.plan(origin, old, new)
+        if (origin.branch(), origin.resolve("HEAD")) != (branch, head):
+            raise commits.Moved("the branch moved", hint="try again")
+        if plan.conflicts:
+            raise commits.uncommitted(plan.conflicts)
+        before = _keep(candidate, plan)
+        entry = Journal(old, new, _moved_up(candidate, head, commit, plan))
+        with commits.uninterrupted():
+            with _journalled(candidate, entry), commits.advancing(origin, head, commit):
+                disk.write(origin, plan)
+            _end(candidate, entry)
+    commits.announce(origin)
+    return candidate.outcome("merged", plan.paths, commit, before)
 
 
-def _edited_since(origin: Repo, merged: str, edits: list[Change]) -> set[str]:
-    since = snapshots.changes(origin, merged, snapshots.take(origin).tree)
-    return {each.path for each in since} & {each.path for each in edits}
-
-
-def _roll_back(origin: Repo, record: Json) -> None:
-    """Undo a merge that did not finish, but for any file that has been edited since."""
-    if journal := origin.resolve(record["journal"]):
-        before, now = f"{journal}^", snapshots.take(origin).tree
-        planned = set(snapshots.changes(origin, before, journal))
-        made = [each for each in snapshots.changes(origin, before, now) if each in planned]
-        snapshots.write(origin, before, [each.reverse() for each in made])
-        origin.run("update-ref", "-d", record["journal"])
-
-
-def _still_marked(repo: Repo, base: str, theirs: str) -> list[str]:
-    """The files where the markers of a conflict that was handed back are still there."""
-    args = ("diff-tree", "-r", "-z", "--name-only", f"-G{_MARKER}", base, theirs, "--")
+def own_messages(candidate: Candidate) -> list[str]:
+    """Those of the commits that the agent made since everything was last merged, oldest first."""
+    notes = candidate.base.record
+    others = filter(None, (candidate.worktree["start"], notes["upstream"]))
+    flags = ("--reverse", "--no-merges", "--no-commit-header", "--format=%ct %ce %B%x00")
+    found = candidate.repo.run("rev-list", *flags, "--ignore-missing", "HEAD", "--not", *others)
     return [
-        path
-        for path in fields(repo.run(*args))  # where they came or went
-        if re.search(_MARKER, line(repo.run("show", f"{theirs}:{path}", ok=(0, 128))), re.M)
+        wellformed(message).strip()
+        for made, by, message in (each.lstrip("\n").split(" ", 2) for each in fields(found))
+        if int(made) >= int(notes["since"]) and by != IDENTITY["GIT_COMMITTER_EMAIL"]
     ]
 
 
-def _plan_commit(origin: Repo, base: str, theirs: str) -> tuple[str, list[Change]] | None:
-    """The tree to commit, and the changes that keep whatever the user has staged on top of it."""
-    unfinished = any((origin.git_dir / name).exists() for name in _UNFINISHED)
-    if unfinished or origin.run("ls-files", "--unmerged"):
-        raise SageError("git is in the middle of a merge or rebase; finish it, or drop --commit")
-    head = origin.resolve("HEAD^{tree}") or line(origin.run("mktree"))
-    staged = line(origin.run("write-tree"))
-    tree, conflicts = combine(origin, base, head, theirs)
-    if not conflicts:
-        restaged, conflicts = combine(origin, head, staged, tree)
+def tree_to_commit(candidate: Candidate, head: str | None) -> str:
+    tree, conflicts = candidate.onto(candidate.origin.tree_or_empty(head))
     if conflicts:
-        raise SageError(
-            f"the changes to {listed(conflicts)} build on edits that are not committed; "
-            "commit those first, or drop --commit"
+        raise commits.uncommitted(conflicts)
+    return tree
+
+
+def abandon(worktree: Worktree, origin: Repo) -> list[str]:
+    """Take back a merge that never ended, but for what has since been committed or edited.
+
+    The caller holds the repository's lock. It returns the paths that went back.
+    """
+    entry = bases.journal(origin, worktree)
+    if not (entry and entry.base):
+        return []
+    merge, head = entry.base.record["merges"][-1], origin.resolve("HEAD")
+    then = origin.tree_or_empty(merge["head"])
+    committed = {each.path for each in trees.changes(origin, then, origin.tree_or_empty(head))}
+    made = trees.changes(origin, merge["after"], merge["before"])
+    back = trees.edited(origin, merge["after"], [e for e in made if e.path not in committed])
+    disk.write(origin, plan := disk.plan(origin, merge["after"], back, raw=True))
+    if merge["commit"] and origin.resolve(f"{merge['commit']}^{{tree}}"):
+        staged = set(trees.changes(origin, then, commits.staged_tree(origin)))
+        ours = (e for e in trees.changes(origin, then, merge["commit"]) if e in staged)
+        trees.stage(origin, [each.reverse() for each in ours if each.path not in committed])
+    if not committed.intersection(each.path for each in made):  # else it may have ended after all
+        origin.run("update-ref", "-d", worktree["journal"])
+    return plan.paths
+
+
+def _check_current(candidate: Candidate) -> None:
+    if candidate.origin.resolve(candidate.worktree["base"]) != candidate.base.stored:
+        raise commits.Moved(
+            f"{candidate.worktree['branch']} was merged or synced meanwhile",
+            hint=["see what is left with ", Call("diff")],
         )
-    return None if tree == head else (tree, snapshots.changes(origin, staged, restaged))
 
 
-def _commit(origin: Repo, tree: str, restaging: list[Change], message: str) -> str | None:
-    """Commit as the user would, with their hooks, and their identity if they have one."""
-    known = all(
-        origin.run("var", name, ok=(0, 128)) for name in ("GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT")
+def _without_unended(candidate: Candidate, ours: str) -> str:
+    """The files as if a merge that was cut short had not begun, so that this one can finish it."""
+    origin = candidate.origin
+    if not (entry := bases.journal(origin, candidate.worktree)):
+        return ours
+    planned = set(trees.changes(origin, entry.found, entry.wanted))
+    head = origin.tree_or_empty(origin.resolve("HEAD"))
+    uncommitted = {each.path for each in trees.changes(origin, head, ours)}
+    made = (each for each in trees.changes(origin, entry.found, ours) if each in planned)
+    return trees.edited(origin, ours, [e.reverse() for e in made if e.path in uncommitted])
+
+
+def _moved_up(candidate: Candidate, head: str | None, commit: str | None, plan: disk.Plan) -> Base:
+    base, notes = candidate.base, candidate.base.record
+    merge = MergeRecord(
+        old=base.tree,
+        new=candidate.tree,
+        head=head,
+        commit=commit,
+        before=plan.before,
+        after=plan.after,
+        since=notes["since"],
     )
-    head = origin.resolve("HEAD")
-    snapshots.stage(origin, restaging)
+    notes = notes | {"merges": [*notes["merges"], merge][-bases.MERGES_KEPT :]}
+    if candidate.is_whole:
+        notes |= {"borrowed": [], "since": time.time()}
+    return Base(candidate.tree, notes)
+
+
+def _keep(candidate: Candidate, plan: disk.Plan) -> str:
+    """A commit of the files as they are on disk, kept as long as the worktree."""
+    before = candidate.origin.commit(plan.before, "before a merge\n")
+    pin = leftovers.pin_name(candidate.worktree["base"])
+    pins.add(candidate.origin, pin, before, plan.after, candidate.base.tree, candidate.tree)
+    return before
+
+
+@contextmanager
+def _journalled(candidate: Candidate, entry: Journal) -> Iterator[None]:
+    """Note a merge for a block that writes all of its files, or fails and writes none."""
+    origin, ref = candidate.origin, candidate.worktree["journal"]
+    earlier = origin.resolve(ref)
+    bases.begin(origin, candidate.worktree, entry)
     try:
-        with snapshots.index_of(origin, tree) as index:
-            args, identity = ("commit", "--quiet", "--file=-"), None if known else IDENTITY
-            origin.run(*args, stdin=message.encode(), index=index, env=identity, hooks=True)
-    except SageError as error:
-        raise _CommitFailed(error) from None
-    finally:
-        if origin.resolve("HEAD") == head:  # after Ctrl-C in a slow hook, too
-            snapshots.stage(origin, [each.reverse() for each in restaging])
-    snapshots.stage(origin, snapshots.changes(origin, tree, "HEAD"))  # what a hook added
-    return origin.resolve("HEAD")
+        yield
+    except (SageError, OSError):
+        origin.run("update-ref", *([ref, earlier] if earlier else ["-d", ref]))
+        raise
 
 
-def _outcome(
-    edits: list[Change],
-    conflicts: list[str],
-    skipped: list[str],
-    commit: str | None = None,
-    before: str | None = None,
-) -> Outcome:
-    return {
-        "status": "conflict" if conflicts else "merged" if edits or commit else "unchanged",
-        "files": [wellformed(each.path) for each in edits],
-        "conflicts": [wellformed(path) for path in conflicts],
-        "skipped": [wellformed(path) for path in skipped],
-        "commit": commit,
-        "before": before,
-    }
+def _end(candidate: Candidate, entry: Journal) -> None:
+    assert entry.base
+    changed = candidate.tree != candidate.base.tree
+    bases.store(candidate.origin, candidate.worktree, entry.base if changed else candidate.base)
+
+
+def _commit_or_take_back(
+    candidate: Candidate, entry: Journal, plan: disk.Plan, message: str
+) -> str | None:
+    origin = candidate.origin
+    try:
+        return _commit(candidate, entry, plan, message)
+    except commits.Refused as error:
+        now = bases.files_of(origin, {"old": entry.found, "new": entry.wanted})
+        if edited := {e.path for e in trees.changes(origin, entry.wanted, now)} & {*plan.paths}:
+            _end(candidate, entry)  # as after a formatter's hook
+            raise SageError(
+                f"the changes are merged but not committed, as a hook edited {listed(edited)} "
+                f"and failed ({error})",
+                hint="commit them yourself",
+            ) from None
+        abandon(candidate.worktree, origin)
+        raise SageError(
+            f"nothing was merged, as the commit failed ({error})",
+            hint=["mend that, or merge without ", Option("commit")],
+        ) from None
+    except BaseException:
+        with commits.uninterrupted():
+            abandon(candidate.worktree, origin)
+        raise
+
+
+def _commit(candidate: Candidate, entry: Journal, plan: disk.Plan, message: str) -> str | None:
+    """Commit changes that are already in the files, where the user's hooks expect them."""
+    origin, tries = candidate.origin, TRIES
+    while True:
+        head = origin.resolve("HEAD")
+        if (tree := tree_to_commit(candidate, head)) == origin.tree_or_empty(head):
+            _end(candidate, entry)
+            return None
+        with trees.index_of(origin, tree) as index:
+            commit = commits.make(origin, origin, index, message, head)
+        entry = entry._replace(base=_moved_up(candidate, head, commit, plan))
+        try:
+            with commits.uninterrupted():
+                bases.begin(origin, candidate.worktree, entry)
+                with commits.advancing(origin, head, commit):
+                    pass
+                _end(candidate, entry)
+            return commit
+        except commits.Moved:
+            if not (tries := tries - 1):
+                raise

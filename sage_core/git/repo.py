@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
 
-from sage_core.base import locks
+from sage_core.base import locks, programs
 from sage_core.base.errors import SageError
 from sage_core.base.text import printable
 
@@ -18,7 +18,10 @@ IDENTITY = {
     "GIT_COMMITTER_NAME": "sage",
     "GIT_COMMITTER_EMAIL": "sage@localhost",
 }
-_USERS_OWN = r"GIT_(CONFIG_(?!PARAM)|EXEC_PATH|CEILING|SSH|LFS|(AUTHOR|COMMITTER)_(NAME|EMAIL))"
+NOT_FOUND = "if a program is missing, add its folder to `path` in config.toml"
+_USERS_OWN = (
+    r"GIT_(CONFIG_(?!PARAM)|EXEC_PATH|CEILING|SSH|SSL|ASKPASS|LFS|(AUTHOR|COMMITTER)_(NAME|EMAIL))"
+)
 """Any other `GIT_*` variable may come from an enclosing hook, and point at its repository."""
 _QUIET = ("core.hooksPath=/dev/null", "core.safecrlf=false", "core.splitIndex=false")
 
@@ -39,26 +42,46 @@ class Repo(NamedTuple):
         ok: tuple[int, ...] = (0,),
     ) -> bytes:
         """What git prints. With `index` it uses that file in place of the user's."""
-        inherited = {
-            name: value
-            for name, value in os.environ.items()
-            if not name.startswith("GIT_") or re.match(_USERS_OWN, name)
-        }
         private = {"GIT_INDEX_FILE": str(index)} if index else {}
-        settings = [] if hooks else [flag for setting in _QUIET for flag in ("-c", setting)]
         try:
             done = subprocess.run(
-                ["git", "-C", self.root, *settings, *args],
+                self._command(args, hooks=hooks),
                 input=stdin,
-                env={**inherited, **private, **(env or {})},
+                env={**environment(), **private, **(env or {})},
                 capture_output=True,
             )
         except FileNotFoundError:
-            raise SageError("git is not on the PATH; install version 2.38 or later") from None
+            raise SageError(
+                "git is not on the PATH", code="not_installed", hint="install version 2.38 or later"
+            ) from None
         if done.returncode not in ok:
             said = printable((done.stderr or done.stdout)[-2000:].decode(errors="replace")).strip()
-            raise SageError(f"git failed in {self.root}: {said or f'exit {done.returncode}'}")
+            raise SageError(
+                f"git failed in {self.root}: {said or f'exit {done.returncode}'}",
+                hint=NOT_FOUND if "not found" in said else (),  # as any shell words it
+            )
         return done.stdout
+
+    def start(self, *args: str) -> subprocess.Popen[bytes]:
+        """A git to talk to. No signal for sage's process group reaches it, so it can tidy up."""
+        return subprocess.Popen(
+            self._command(args, hooks=False),
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=environment(),
+            start_new_session=True,
+        )
+
+    def _command(self, args: Iterable[str | Path], *, hooks: bool) -> list[str | Path]:
+        settings = [] if hooks else [flag for setting in _QUIET for flag in ("-c", setting)]
+        return ["git", "-C", self.root, *settings, *args]
+
+    def branch(self) -> str | None:
+        """The branch that is checked out, or None on a detached HEAD."""
+        name = line(self.run("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)))
+        return name.removeprefix("refs/heads/") or None
 
     def resolve(self, revision: str) -> str | None:
         """The id of an object, or None if there is no such thing."""
@@ -68,7 +91,15 @@ class Repo(NamedTuple):
     def tree_of(self, commit: str) -> str:
         if tree := self.resolve(f"{commit}^{{tree}}"):
             return tree
-        raise SageError(f"{self.root} no longer has the checkpoint {commit[:12]}; use a later one")
+        raise SageError(
+            f"{self.root} no longer has the checkpoint {commit[:12]}",
+            code="not_found",
+            hint="use a later one",
+        )
+
+    def tree_or_empty(self, commit: str | None) -> str:
+        """A commit's tree. Before the first commit, that is the empty one."""
+        return self.tree_of(commit) if commit else line(self.run("mktree"))
 
     def commit(self, tree: str, message: str, *parents: str | None) -> str:
         """A commit that no branch points at. It needs no identity, key or hook."""
@@ -84,18 +115,34 @@ class Repo(NamedTuple):
         return {path.removeprefix("./") for path in fields(found)}
 
 
+def environment() -> dict[str, str]:
+    """For git, and for the programs that run it."""
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GIT_") or re.match(_USERS_OWN, name)
+    }
+    return inherited | {"PATH": programs.search_path()}
+
+
 def require(folder: Path) -> Repo:
     """The checkout that holds a folder. A folder that it ignores is not part of it."""
     folder = folder.resolve()
     if not folder.is_dir():
-        raise SageError(f"the folder {folder} is gone; put it back, or remove the agent")
-    outside = SageError(f"{folder} is not in a git repository; run `git init` there first")
+        raise SageError(
+            f"the folder {folder} is gone",
+            code="not_found",
+            hint="put it back, or remove the agent",
+        )
+    outside = SageError(f"{folder} is not in a git repository", hint="run `git init` there first")
     if not any((each / ".git").exists() for each in (folder, *folder.parents)):
         raise outside
     asked = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
     places = line(Repo(folder, folder, folder).run("rev-parse", *asked))
     if not places.startswith("/"):  # an old git repeats the option that it does not know
-        raise SageError("this git is too old; install version 2.38 or later")
+        raise SageError(
+            "this git is too old", code="not_installed", hint="install version 2.38 or later"
+        )
     repo = Repo(*map(Path, re.split(r"\n(?=/)", places)))
     if folder != repo.root:
         dotfiles = repo.root == Path.home().resolve()  # a snapshot would take the whole home

@@ -16,7 +16,7 @@ from typing import NamedTuple, TypedDict, cast
 
 from sage_core.base import files
 from sage_core.base.errors import SageError
-from sage_core.git import disk, raw, trees
+from sage_core.git import raw, trees
 from sage_core.git.disk import restore as restore
 from sage_core.git.repo import Repo, fields, joined, line, locked
 from sage_core.git.trees import ABSENT as ABSENT
@@ -91,15 +91,6 @@ def written_since(repo: Repo, cache: Path, when: float) -> list[str]:
         present = (path for path in (*scan.edited, *scan.new) if _time(repo.root / path) >= when)
         return sorted({*present, *scan.deleted})
     return []
-
-
-def plan(repo: Repo, old: str, new: str) -> list[Change]:  # TEMPORARY: use disk.plan
-    disk.plan(repo, old, new).refuse_conflicts()
-    return [each for each in changes(repo, old, new) if not each.is_submodule]
-
-
-def write(repo: Repo, tree: str, edits: list[Change]) -> None:  # TEMPORARY: use disk.write
-    restore(repo, edited(repo, tree, [each.reverse() for each in edits]), tree)
 
 
 class _Index:

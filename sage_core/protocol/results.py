@@ -14,7 +14,8 @@ from sage_core.protocol.permissions import Level
 from sage_core.protocol.requests import RequestRecord
 from sage_core.protocol.review import RewoundFile, TurnView
 from sage_core.protocol.sessions import SlashCommand
-from sage_core.protocol.tasks import Delivery, Message, Status, Total, Usage
+from sage_core.protocol.tasks import Delivery, Held, Message, Status, Total, Usage
+from sage_core.protocol.worktrees import Unmerged
 
 _Sent = TypedDict("_Sent", {"from": str | None})
 _Asked = TypedDict("_Asked", {"from": str}, total=False)
@@ -90,6 +91,9 @@ class AgentView(TypedDict):
     requests: list[RequestRecord]
     """Those that wait for an answer."""
     last: LastTask | None
+    held: Held | None
+    unmerged: Unmerged | None
+    """With a worktree, as of its last task, merge or sync."""
     warm: bool
     """Its program is running, so the next task starts at once."""
     background: list[str]

@@ -43,6 +43,8 @@ class Message(_Sent, total=False):
     parent: str
     """The task in which an agent sent it."""
     after: list[str]
+    builds_on: list[str]
+    """Those of `after` whose code comes into its worktree first."""
     timeout: float
     verify: str
     retries: int
@@ -52,6 +54,15 @@ class Message(_Sent, total=False):
     """The agent only reads until its plan is allowed."""
     images: list[str]
     """The names of files in the agent's `images/`."""
+    handback: bool
+    """Sage wrote it, to have a conflict resolved or a failed landing mended."""
+
+
+class Held(TypedDict):
+    """Why an agent's next task has not started."""
+
+    reason: str
+    until: float | None
 
 
 class Steer(TypedDict):
@@ -74,6 +85,7 @@ class TaskRecord(_Sent, total=False):
     door: str | None
     text: str
     """A preview of the message."""
+    handback: bool
     status: Status
     error: str | None
     error_code: Code | None

@@ -2,7 +2,7 @@
 
 from functools import cache
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, Union, get_args, get_origin, is_typeddict
 
 _HUGE = 2**53
 _WORDS = {
@@ -39,6 +39,8 @@ def matches(value: object, shape: Any) -> bool:
     if origin in (int, float):
         number = isinstance(value, (int, origin)) and not isinstance(value, bool)
         return number and 0 <= value < _HUGE  # type: ignore[operator]
+    if is_typeddict(origin):
+        return isinstance(value, dict) and value.keys() >= origin.__required_keys__
     return isinstance(value, origin)
 
 
@@ -48,6 +50,8 @@ def describe(shape: Any) -> str:
         return "one of " + ", ".join(inner)
     if origin is list:
         return f"a list, each item {describe(inner[0])}"
+    if is_typeddict(origin):
+        return f"a table with {', '.join(sorted(origin.__required_keys__))}"
     return _WORDS[origin]
 
 

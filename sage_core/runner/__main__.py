@@ -6,6 +6,8 @@ The keeper outlives its runner just long enough to end the runner's processes. I
 
 macOS's own libraries, which look up proxies and host names, may crash in a process that was forked.
 So there a runner starts afresh, as `python -m sage_core.runner HOME NAME LOCK KEEPER`.
+
+With `HOME LOCK CHECKOUT` it is the lander instead, which advances that checkout's merge queue.
 """
 
 import fcntl
@@ -32,13 +34,20 @@ from sage_core.store.task import CURRENT
 def main(arguments: list[str]) -> None:
     reaper.restore_signals()
     release.pin()
+    home = Home(Path(arguments[0]))
+    home.lend_path()
     _log_to_stderr()
-    match arguments:
-        case [home, line]:
-            _launch(Home(Path(home)), socket.socket(fileno=int(line)))
-        case [home, name, lock, keeper]:
+    match arguments[1:]:
+        case [line]:
+            _launch(home, socket.socket(fileno=int(line)))
+        case [lock, checkout]:
+            from sage_core.api.landing import lander
+
             os.set_inheritable(int(lock), False)
-            serve(AgentDir(Home(Path(home)), name), int(lock), int(keeper))
+            lander.advance(home, checkout, int(lock))
+        case [name, lock, keeper]:
+            os.set_inheritable(int(lock), False)
+            serve(AgentDir(home, name), int(lock), int(keeper))
 
 
 def _launch(home: Home, line: socket.socket) -> None:

@@ -1,16 +1,22 @@
 """What a task waits for at the head of the queue: earlier tasks, a slot, and room in a budget."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+import anyio
 
 from sage_core.api import views
+from sage_core.base import files
 from sage_core.base.errors import SageError
 from sage_core.protocol.results import TaskView
 from sage_core.protocol.tasks import (
     FINAL,
+    Held,
+    Message,
+    text_of,
 )
 from sage_core.store import supervisor, waits, wakeups
-from sage_core.store.home import AgentDir
+from sage_core.store.home import HELD, AgentDir
 from sage_core.store.task import Task
 from sage_core.store.transaction import Transaction, transaction
 
@@ -29,9 +35,11 @@ async def await_earlier(
     earlier = [Task.named(folder.home, task_id) for task_id in after]
     names = [folder.name, *(each.folder.name for each in earlier)]
     with wakeups.Listener(folder.home, "state", agents=names) as news:
-        if unfinished := _unfinished(earlier):
-            with waits.waiting(folder, unfinished):
-                while _unfinished(unfinished):
+        if unfinished := await anyio.to_thread.run_sync(_unfinished, earlier):
+            with waits.waiting(folder, unfinished), _held(folder) as hold:
+                while left := await anyio.to_thread.run_sync(_unfinished, unfinished):
+                    awaited = ", ".join(f"{each.id} of {each.folder.name}" for each in left)
+                    hold(f"{task.id} waits for {awaited}")
                     await _pause(folder, news, is_next)
     return [views.task(each) for each in earlier]
 
@@ -39,9 +47,40 @@ async def await_earlier(
 async def await_slot(
     folder: AgentDir, limit: int, held: ExitStack, is_next: Callable[[Transaction], bool]
 ) -> None:
-    with wakeups.Listener(folder.home, "slots") as news:
+    with wakeups.Listener(folder.home, "slots") as news, _held(folder) as hold:
         while not waits.take_slot(folder, limit, held):
+            hold(f"it waits for a free slot, as limits.running is {limit}")
             await _pause(folder, news, is_next)
+
+
+async def with_code(folder: AgentDir, message: Message) -> Message:
+    """Bring in the code that a task builds on. Its text then tells of any conflict."""
+    if not (earlier := message.get("builds_on")):
+        return message
+    from sage_core.api.landing import building
+
+    if told := await anyio.to_thread.run_sync(building.bring, folder, earlier):
+        return message | {"payload": message["payload"] | {"text": f"{text_of(message)}\n\n{told}"}}
+    return message
+
+
+@contextmanager
+def _held(folder: AgentDir) -> Iterator[Callable[[str], None]]:
+    """Lets a wait say what it is for, until it ends."""
+    said = ""
+
+    def hold(reason: str) -> None:
+        nonlocal said
+        if reason != said:
+            said = reason
+            with transaction(folder) as tx:
+                files.write_json(folder / HELD, Held(reason=reason, until=None))
+                tx.notify("state")
+
+    try:
+        yield hold
+    finally:
+        (folder / HELD).unlink(missing_ok=True)
 
 
 def _unfinished(tasks: list[Task]) -> list[Task]:

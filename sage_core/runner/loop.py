@@ -18,7 +18,7 @@ from sage_core.runner.turns import Turns
 from sage_core.runner.warm import WarmSession
 from sage_core.store import drops, inbox, lifecycle, spend, stopping, supervisor, wakeups
 from sage_core.store.config import Config, Limits
-from sage_core.store.home import AgentDir
+from sage_core.store.home import LANDING, AgentDir
 from sage_core.store.task import Task
 from sage_core.store.transaction import Transaction, transaction
 
@@ -88,6 +88,8 @@ class Runner:
                     return self._leave(tx, successor=upgraded and (busy or kept_up))
             if task and config:
                 await self._attempt(task, config)
+                if folder.has(LANDING):
+                    await anyio.to_thread.run_sync(supervisor.reconcile, folder)
                 idle_until = time.monotonic() + config.limits.idle_seconds
             else:
                 await self._lease.orders.wait(_SETTLING if busy else wakeups.RESCAN)
@@ -109,6 +111,7 @@ class Runner:
                 if runtime.capabilities.kind != "script":
                     await admission.await_slot(folder, config.limits.running, slot, is_next)
                 spend.check_budget(folder)
+                message = await admission.with_code(folder, message)
             except admission.Overtaken:
                 return
             except SageError as error:
@@ -126,6 +129,10 @@ class Runner:
                     )
                 turns = Turns(task, message, config, settings, mark, self._warm)
                 await Job(self._lease, task, turns, settings, runtime, message, earlier).run()
+        if settings.worktree:
+            from sage_core.api.landing import work  # git is imported only where it is needed
+
+            await anyio.to_thread.run_sync(work.count_unmerged, folder)
 
     def _is_held(self) -> bool:
         return self._folder.has(supervisor.STOPPED) or self._folder.has(lifecycle.RESTART)

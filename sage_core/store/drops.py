@@ -24,6 +24,7 @@ _OPTIONS = {
     "verify": str | None,
     "retries": int | None,
     "after": list[str] | None,
+    "builds_on": list[str] | None,
     "timeout": float | None,
 }
 
@@ -69,6 +70,8 @@ def completed(dropped: object) -> Message:
         raise SageError("the message has no text", code="damaged", hint='write {"text": "..."}')
     if wrong := validate.first_invalid(dropped, _OPTIONS):
         raise SageError(f"{wrong[0]} must be {wrong[1]}", code="damaged")
+    if builds_on := dropped.get("builds_on"):
+        dropped["after"] = list(dict.fromkeys([*(dropped.get("after") or []), *builds_on]))
     sender = dropped.get("from") or PERSON
     return cast(Message, {"ts": now(), **dropped, "from": sender, "payload": payload})
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from sage_core.base import files, locks
+from sage_core.base import files, locks, programs
 from sage_core.base.errors import Call, SageError, suggest
 from sage_core.protocol import validate
 from sage_core.protocol.names import PERSON, check_name, is_name
@@ -15,6 +15,12 @@ from sage_core.store import config
 from sage_core.store.settings import Settings
 
 FORMAT = 1
+LANDING = "landing.json"
+"""In an agent's folder, its entry while it waits in the merge queue."""
+HELD = "run/held.json"
+"""What its next task waits for, while its runner lives."""
+UNMERGED = "run/unmerged.json"
+"""In an agent's folder, the size of its unmerged work when that was last counted."""
 
 _path = lru_cache(maxsize=256)(Path)
 
@@ -26,6 +32,7 @@ class Home:
         self.path = path
         self.agents = path / "agents"
         self.run = path / "run"
+        self.worktrees = path / "worktrees"
 
     @classmethod
     def open(cls, path: str | Path | None = None) -> "Home":
@@ -40,6 +47,7 @@ class Home:
             )
         if not found or not home.run.exists():
             home.prepare()
+        home.lend_path()
         return home
 
     def prepare(self) -> None:
@@ -53,6 +61,10 @@ class Home:
 
     def config(self) -> config.Config:
         return config.load(_path(f"{self.path}/config.toml"))
+
+    def lend_path(self) -> None:
+        """Let the git that this process runs find its filters and hooks' tools by `path`."""
+        programs.prefer(lambda: self.config().path)
 
     def keeps(self, path: Path) -> bool:
         """Whether a path is the store's own, and not in a workspace or a worktree."""
@@ -78,6 +90,16 @@ class Home:
 
     def folders(self) -> list["AgentDir"]:
         return [AgentDir(self, name) for name in self.names()]
+
+    def worktrees_in_use(self) -> set[Path]:
+        """Those that belong to agents. One with damaged settings may own any with its name."""
+        found: set[Path] = set()
+        for folder in self.folders():
+            if worktree := folder.setting("worktree"):
+                found.add(self.worktrees / Path(worktree["path"]).name)
+            else:
+                found.update(self.worktrees.glob(f"{folder.name}-????"))
+        return found
 
     def subtree(self, name: str | None) -> list["AgentDir"]:
         """An agent and its descendants, or with no name every agent."""

@@ -169,6 +169,8 @@ def _enqueue(tx: Transaction, task: Task, message: Message) -> None:
         "attempt": 1,
         "text": text,
     }
+    if message.get("handback"):
+        record["handback"] = True
     tx.update(task, **record)
     parent = message.get("parent")
     tx.publish("send", by=sender, task_id=task.id, text=text, parent=parent, door=door)

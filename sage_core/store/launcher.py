@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sage_core.process import reaper
-from sage_core.store.home import AgentDir
+from sage_core.store.home import AgentDir, Home
 
 NAME_BYTES = 64
 _LINGER = 2.0
@@ -24,7 +24,7 @@ _speaking = threading.Lock()
 
 def launch(folder: AgentDir, lock: int) -> None:
     """Start the agent's runner, in this process's environment, and hand it its lock."""
-    env = {k: v for k, v in os.environ.items() if k not in (reaper.MARK, "SAGE_AGENT_NAME")}
+    env = _environment()
     key = (folder.home.path, *env.items())
     folder.log.parent.mkdir(exist_ok=True)
     with _speaking, open(folder.log, "ab") as log:
@@ -39,23 +39,37 @@ def launch(folder: AgentDir, lock: int) -> None:
         socket.send_fds(_lines[key], *order)
 
 
+def launch_lander(home: Home, checkout: str, lock: int) -> None:
+    """Start the process that advances a checkout's merge queue, and hand it the queue's lock."""
+    with open(home.path / "logs/+land.log", "ab") as log:
+        _detach(home.path, lock, _environment(), log.fileno(), checkout)
+
+
+def _environment() -> dict[str, str]:
+    return {k: v for k, v in os.environ.items() if k not in (reaper.MARK, "SAGE_AGENT_NAME")}
+
+
 def _open(home: Path, env: dict[str, str], log: int) -> socket.socket:
     ours, theirs = socket.socketpair()
     with theirs:
-        launcher = [sys.executable, "-P", "-m", reaper.RUNNER, str(home), str(theirs.fileno())]
-        # The shell leaves at once, so the launcher is no child of the door.
-        subprocess.run(
-            ["/bin/sh", "-c", '"$@" &', "sh", *launcher],
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            cwd="/",
-            env=env,
-            pass_fds=[theirs.fileno()],
-            start_new_session=True,
-            check=True,
-        )
+        _detach(home, theirs.fileno(), env, log)
     return ours
+
+
+def _detach(home: Path, descriptor: int, env: dict[str, str], log: int, *args: str) -> None:
+    """The shell leaves at once, so what it starts is no child of the door."""
+    program = [sys.executable, "-P", "-m", reaper.RUNNER, str(home), str(descriptor), *args]
+    subprocess.run(
+        ["/bin/sh", "-c", '"$@" &', "sh", *program],
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        cwd="/",
+        env=env,
+        pass_fds=[descriptor],
+        start_new_session=True,
+        check=True,
+    )
 
 
 def _hang_up(key: tuple[object, ...], line: socket.socket) -> None:

@@ -9,6 +9,7 @@ from sage_core.base.errors import Call, SageError
 from sage_core.base.json import Json
 from sage_core.protocol import validate
 from sage_core.protocol.permissions import Level, Rights
+from sage_core.protocol.worktrees import Worktree
 
 
 class Settings(NamedTuple):
@@ -25,7 +26,7 @@ class Settings(NamedTuple):
     filter: str | None = None
     fallback: str | None = None
     cluster: str | None = None
-    worktree: Json | None = None
+    worktree: Worktree | None = None
     budget_tokens: int | None = None
     budget_usd: float | None = None
     effort: str | None = None

@@ -6,7 +6,7 @@ from contextlib import suppress
 from sage_core.base import locks
 from sage_core.base.errors import SageError
 from sage_core.store import inbox, lifecycle
-from sage_core.store.home import AgentDir
+from sage_core.store.home import LANDING, AgentDir
 from sage_core.store.sessions import SESSION
 from sage_core.store.task import CURRENT
 from sage_core.store.transaction import Transaction, transaction
@@ -63,3 +63,7 @@ def reconcile(folder: AgentDir, may_wake: Callable[[AgentDir], bool] = lambda _:
             lifecycle.recover(tx)
             if has_work(folder) and may_wake(folder):
                 wake(tx)
+    if folder.has(LANDING) and may_wake(folder):
+        from sage_core.store import landings
+
+        landings.nudge(folder)

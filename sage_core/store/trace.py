@@ -29,6 +29,9 @@ Kind = Literal[
     "fork",
     "merge",
     "discard",
+    "sync",
+    "land",
+    "pr",
     "remove",
 ]
 

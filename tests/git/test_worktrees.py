@@ -8,18 +8,9 @@ from pathlib import Path
 import pytest
 
 from sage_core.base.errors import SageError
-from sage_core.git import merges, worktrees
+from sage_core.git import merges, syncs, worktrees
 from tests.git.checkout import POEM, Checkout
-
-
-def add(repo, name="agent", folder="."):
-    record = worktrees.add(repo.root / folder, repo.root.parent / name / "worktree", name)
-    return record, Checkout(record["path"])
-
-
-def leftovers(repo):
-    refs = repo.git("for-each-ref", "--format=%(refname)").split()
-    return {*refs, *repo.git("worktree", "list").split("\n")[1:]} - {"refs/heads/main"}
+from tests.git.worktree import add, leftovers
 
 
 def test_a_worktree_starts_from_the_present_files(repo):
@@ -245,7 +236,7 @@ def test_a_conflict_changes_nothing_and_can_be_handed_back(repo):
     before = repo.state()
     for _ in ("at first", "while the markers are there"):
         assert merges.merge(record)["conflicts"] == ["poem.txt"]
-        merges.hand_back(record)
+        syncs.sync(record, mark=True, uncommitted=True)
         assert repo.state() == before
         assert "\nuser\n=======\nagent\n" in tree.read("poem.txt")
     tree.write({"poem.txt": repo.read("poem.txt").replace("user", "both")})
@@ -257,7 +248,7 @@ def test_handing_back_a_binary_conflict_keeps_both_sides(repo):
     record, tree = add(repo)
     repo.write({"logo": "\0user"})
     tree.write({"logo": "\0agent"})
-    before = merges.hand_back(record)
+    before = syncs.sync(record, mark=True, uncommitted=True).before
     repo.git("gc", "-q", "--prune=now")
     assert (tree.read("logo"), repo.git("show", f"{before}:logo")) == ("\0user", "\0agent")
 

@@ -14,7 +14,7 @@ from sage_core.api import dispatch
 from sage_core.api.caller import Caller
 from sage_core.store import launcher
 from sage_core.store.home import Home
-from tests.support import resident, wire
+from tests.support import git_crashes, resident, wire
 from tests.support.sage import scratch, until
 
 HANDLER = """
@@ -31,6 +31,7 @@ handle_message() {
 """
 _PAST_EVERY_STEP = b"." * 10_000
 KINDS = {"door": ("kill", "full", "stuck"), "runner": ("kill", "massacre", "full", "stuck")}
+KINDS["git"] = ("kill", "hangup", "terminate")
 
 
 class Fault(NamedTuple):
@@ -47,6 +48,8 @@ class Trial:
         self.sage = sage
         self.acknowledged = {}
         self.reruns = Counter()
+        self.steps = None
+        """Set by a scenario that disarms early."""
         self._tally = sage.root / "tally"
         self._tally.write_bytes(_PAST_EVERY_STEP)
         self._faulty = {
@@ -74,7 +77,7 @@ class Trial:
     def command(self, *args):
         """What `sage` answered, or None if it died or said why it could not."""
         done = self.sage.run(*args, "--json", env=self._faulty, code=None)
-        assert done.returncode in (0, -9) or done.stderr.startswith("sage: "), done.stderr
+        assert done.returncode in (0, -1, -9, -15) or done.stderr.startswith("sage: "), done.stderr
         return json.loads(done.stdout) if done.returncode == 0 else None
 
     def through(self, door, verb, **arguments):
@@ -208,6 +211,7 @@ SCENARIOS = {
         (hard_steer, ("door", "runner")),
         (stop_and_clean, ("door", "runner")),
         (warm_session, ("runner",)),
+        *((each, ("git",)) for each in git_crashes.SCENARIOS),
     )
 }
 
@@ -221,7 +225,7 @@ def run(fault, **env):
         SCENARIOS[fault.scenario][0](trial)
         (sage.cwd / "go").touch()
         _drain(trial)
-        steps = trial.disarm()
+        steps = trial.disarm() if trial.steps is None else trial.steps
         _check(trial)
         return steps
 

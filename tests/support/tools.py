@@ -72,6 +72,18 @@ def conda(*pins):
     return installed(" ".join(pins), install) / "bin"
 
 
+def debian(*pins):
+    """Unpacked and not installed, so the libraries that they need must be on the machine."""
+
+    def install(folder):
+        folder.mkdir()
+        run(system("apt-get"), "download", *pins, cwd=folder)
+        for package in folder.glob("*.deb"):
+            run(system("dpkg-deb"), "--extract", package, folder)
+
+    return installed(" ".join(pins), install) / "usr" / "bin"
+
+
 def pip(*pins):
     def install(folder):
         run(*UV, "venv", "--python", sys.executable, folder)

@@ -167,6 +167,25 @@ export interface Arguments {
     /** Delete the messages. */
     clear?: boolean;
   };
+  /** Commit agents' work one by one, each tested on top of those before it. */
+  land: {
+    /** In order. With none, follow the latest queue. */
+    agents?: string[] | null;
+    /** A shell command that each commit must pass first. */
+    verify?: string | null;
+    /** How often a conflict or a failure goes back to its agent. */
+    retries?: number;
+    /** Commit messages, by agent. */
+    messages?: Record<string, string> | null;
+    /** The branch that is checked out, if the work began on another. */
+    branch?: string | null;
+    /** Wait until all have ended, or one needs an approval. */
+    wait?: boolean;
+    /** Only follow these agents, without queueing them again. */
+    follow?: boolean;
+    /** Take them out of the queue instead. */
+    leave?: boolean;
+  };
   /** Show the end of an agent's log: its runner's notes and its programs' stderr. */
   logs: {
     /** The agent's name. */
@@ -186,6 +205,18 @@ export interface Arguments {
     message?: string | null;
     /** On a conflict, give the agent the task of resolving it. */
     resolve?: boolean;
+    /** Only these files, folders or hunks of its diff. */
+    only?: string[] | null;
+    /** The id of the diff that was read. Any other is refused. */
+    expect?: string | null;
+    /** A shell command that the merged result must pass first. */
+    verify?: string | null;
+    /** The branch that is checked out, if the work began on another. */
+    branch?: string | null;
+    /** Only tell what would be merged, and with what message. */
+    dry_run?: boolean;
+    /** Take back its last merge, whose work is then unmerged again. */
+    undo?: boolean;
   };
   /** Show an agent's latest text and tool calls, and the files that its task has changed. */
   peek: {
@@ -199,6 +230,19 @@ export interface Arguments {
     room?: number;
     /** List the changed files, which may take long. */
     files?: boolean;
+  };
+  /** Push an agent's changes and open a pull request with gh, or update the one that it has. */
+  pr: {
+    /** The agent's name. */
+    agent: string;
+    /** For the commit, and a new request's title and body. */
+    message?: string | null;
+    /** The branch to ask to merge into, if not where it began. */
+    base?: string | null;
+    /** Open it as a draft. */
+    draft?: boolean;
+    /** Only tell what would be pushed, and with what message. */
+    dry_run?: boolean;
   };
   /** Run one task in a worktree per runtime, and rank them. */
   race: {
@@ -224,7 +268,11 @@ export interface Arguments {
   /** Stop an agent and delete its folder. A workdir that sage did not make is left alone. */
   remove: {
     /** The agent's name. */
-    agent: string;
+    agent?: string | null;
+    /** Several agents. A refusal keeps only that one. */
+    agents?: string[] | null;
+    /** This checkout's idle agents whose work is all merged. */
+    merged?: boolean;
     /** Drop its files even if they are unmerged, or others use them. */
     force?: boolean;
   };
@@ -299,6 +347,8 @@ export interface Arguments {
     attachments?: Record<string, unknown>[] | null;
     /** It only reads, asks with its plan, and goes on if that is allowed. */
     plan?: boolean;
+    /** Like after, and their changes come into its worktree first. */
+    builds_on?: string[] | null;
     /** If the text is a JSON object, make that the payload. */
     as_payload?: boolean;
   };
@@ -346,6 +396,15 @@ export interface Arguments {
   stop: {
     /** The agent's name. */
     agent: string;
+  };
+  /** Bring the checkout's new commits into an agent's worktree. A conflict changes nothing. */
+  sync: {
+    /** The agent's name. */
+    agent: string;
+    /** On a conflict, give the agent the task of resolving it. */
+    resolve?: boolean;
+    /** The branch that is checked out, if the work began on another. */
+    branch?: string | null;
   };
   /** List the latest tasks, with a preview of each text and no output. */
   tasks: {
@@ -404,11 +463,13 @@ export interface Results {
   fork: Forked;
   history: Turns;
   inbox: Inbox;
+  land: Landed;
   logs: Log;
-  merge: Record<string, unknown>;
+  merge: Merged;
   peek: Peeked;
+  pr: PullRequest;
   race: Race;
-  remove: AgentView;
+  remove: AgentView | Removed;
   result: TaskView;
   retry: TaskView;
   review: Review;
@@ -420,6 +481,7 @@ export interface Results {
   status: Agents;
   steer: Steered;
   stop: AgentView;
+  sync: Synced;
   tasks: Tasks;
   tool: Tools;
   trace: Trace;
@@ -506,6 +568,9 @@ export interface AgentView {
   /** Those that wait for an answer. */
   requests: RequestRecord[];
   last: LastTask | null;
+  held: Held | null;
+  /** With a worktree, as of its last task, merge or sync. */
+  unmerged: Unmerged | null;
   /** Its program is running, so the next task starts at once. */
   warm: boolean;
   /** What it has left running, such as a server. */
@@ -655,6 +720,12 @@ export interface Health {
   sandbox: RuntimeHealth;
 }
 
+/** Why an agent's next task has not started. */
+export interface Held {
+  reason: string;
+  until: number | null;
+}
+
 /** A part of a diff that can be kept or discarded by itself. */
 export interface Hunk {
   /** It stays the same while the hunk's own lines do. */
@@ -669,6 +740,31 @@ export interface Hunk {
 export interface Inbox {
   /** Oldest first. With `clear`, those that were deleted. */
   messages: Message[];
+}
+
+export interface Kept {
+  agent: string;
+  reason: string;
+}
+
+export interface Landed {
+  entries: Landing[];
+  finished: boolean;
+}
+
+/** One agent in the merge queue. */
+export interface Landing {
+  agent: string;
+  /** `blocked` is for a cause that the agent cannot mend, such as uncommitted edits in the way. */
+  status: "landed" | "unchanged" | "waiting" | "conflict" | "failed" | "blocked" | "cancelled";
+  commit: string | null;
+  /** How many times the work went back to the agent. */
+  returns: number;
+  reason: string | null;
+  /** The task that it waits for. */
+  task: string | null;
+  requests: RequestRecord[];
+  warnings: string[];
 }
 
 /** How an agent's last task ended. */
@@ -687,6 +783,30 @@ export interface Log {
   next: number;
 }
 
+export interface MergeOutcome {
+  status: "merged" | "unchanged" | "conflict" | "undone";
+  files: string[];
+  conflicts: string[];
+  /** Changed, but not carried: submodules, other repositories, links and very large new files. */
+  skipped: string[];
+  commit: string | null;
+  /** A commit of the files as they were found on disk, kept as long as the worktree. */
+  before: string | null;
+}
+
+export interface Merged extends MergeOutcome {
+  agent: string;
+  /** The root of the checkout. */
+  into: string;
+  branch: string | null;
+  /** That of the commit. A dry run gives the one that a commit would get. */
+  message: string | null;
+  verified: boolean | null;
+  warnings: string[];
+  /** The task of resolving the conflicts. */
+  task: string | null;
+}
+
 /** `inbox/<id>.json`, and once claimed `results/<id>.task.json`. */
 export interface Message {
   from?: string;
@@ -699,6 +819,8 @@ export interface Message {
   /** The task in which an agent sent it. */
   parent?: string;
   after?: string[];
+  /** Those of `after` whose code comes into its worktree first. */
+  builds_on?: string[];
   timeout?: number;
   verify?: string;
   retries?: number;
@@ -708,6 +830,8 @@ export interface Message {
   plan?: boolean;
   /** The names of files in the agent's `images/`. */
   images?: string[];
+  /** Sage wrote it, to have a conflict resolved or a failed landing mended. */
+  handback?: boolean;
 }
 
 /** The end of one message of the answer. */
@@ -740,6 +864,20 @@ export interface ProgressPayload {
   text: string;
   done: number;
   total: number;
+}
+
+export interface PullRequest {
+  agent: string;
+  status: "opened" | "updated" | "unchanged" | "planned";
+  url: string | null;
+  branch: string;
+  /** The branch that it asks to be merged into. */
+  base: string;
+  commit: string | null;
+  message: string;
+  files: string[];
+  skipped: string[];
+  warnings: string[];
 }
 
 export interface Question {
@@ -783,6 +921,11 @@ export interface RaceEntry {
   added: number;
   removed: number;
   requests: RequestRecord[];
+}
+
+export interface Removed {
+  removed: string[];
+  kept: Kept[];
 }
 
 export interface Reply {
@@ -891,6 +1034,15 @@ export interface SteerPayload {
 export interface Steered extends AgentView {
   /** Whether the steer is heard in this turn, in the next, or in a new attempt. */
   delivered: "live" | "next" | "restart";
+}
+
+export interface Synced {
+  agent: string;
+  status: "synced" | "unchanged" | "conflict";
+  files: string[];
+  conflicts: string[];
+  /** The task of resolving the conflicts. */
+  task: string | null;
 }
 
 /** A task begins or ends. */
@@ -1038,6 +1190,13 @@ export interface TurnView {
 export interface Turns {
   agent: string;
   turns: TurnView[];
+}
+
+/** The size of an agent's unmerged work, in files and lines. */
+export interface Unmerged {
+  files: number;
+  added: number;
+  removed: number;
 }
 
 export interface Usage {

@@ -15,6 +15,7 @@ from sage_core.api.expiry import Expiry
 from sage_core.api.verb import Right, verb
 from sage_core.base import files, locks
 from sage_core.base.errors import SageError
+from sage_core.git import leftovers
 from sage_core.history import jsonl, log
 from sage_core.protocol.results import Cleaned
 from sage_core.protocol.tasks import FINAL
@@ -45,6 +46,7 @@ def clean(
             drafts = (folder / place).glob(".????????????.tmp")
             doomed += (path for path in drafts if _older(path, now - _ABANDONED))
     report["bytes"] += sum(map(_delete, doomed))
+    leftovers.sweep(home.worktrees, home.worktrees_in_use)
     if older_than is not None:
         _forget_old(caller, now - older_than, report)
     return report

@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, cast
 
@@ -18,7 +19,7 @@ from sage_core.base.errors import Option, SageError, UsageError, suggest
 from sage_core.base.json import Json
 from sage_core.cluster import checks
 from sage_core.execution import environment, registry, venvs
-from sage_core.git import repo, worktrees
+from sage_core.git import leftovers, repo, worktrees
 from sage_core.protocol.names import check_name
 from sage_core.protocol.permissions import LEVELS, Level, Rights, runs_later
 from sage_core.protocol.results import Created
@@ -153,15 +154,17 @@ def establish(
         checks.address(settings.cluster, config.cluster)
         if not found:
             checks.workspace(home, Path(settings.workdir))
-    try:
+    with ExitStack() as unfinished:
+        unfinished.callback(shutil.rmtree, draft, ignore_errors=True)
         for part in ("inbox", "results", "workspace"):
             (draft / part).mkdir(parents=True)
         if settings.runtime == "bash":
             files.write(draft / "handler.sh", _HANDLER)
         populate(draft)
         if isolated or (settings.cluster and found):
-            place = home.path / "worktrees" / f"{name}{draft.name.removeprefix('.new')[:5]}"
-            record = worktrees.add(source, place, name, checkpoint=checkpoint)
+            place = home.worktrees / f"{name}{draft.name.removeprefix('.new')[:5]}"
+            announce = unfinished.enter_context(leftovers.making(place))
+            record = worktrees.add(source, place, name, checkpoint=checkpoint, announce=announce)
             settings = settings._replace(worktree=record, workdir=record["workdir"])
         _check_runs(folder, draft, settings, config)
         settings.write(draft)
@@ -172,12 +175,6 @@ def establish(
             roster.install(draft, folder)
             if caller.model:
                 caller.created.add(name)
-    except BaseException:
-        if settings.worktree:
-            worktrees.drop(settings.worktree, force=True)
-        raise
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
     with transaction(folder) as tx:
         supervisor.release(tx)
     return folder

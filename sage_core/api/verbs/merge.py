@@ -2,24 +2,20 @@
 
 from typing import Annotated
 
-from sage_core.api import dispatch
-from sage_core.api.arguments import AgentName
+from sage_core.api import sending
+from sage_core.api.arguments import AgentName, Branch, Resolve
 from sage_core.api.caller import Caller
+from sage_core.api.landing import handbacks, messages, work
 from sage_core.api.verb import Right, verb
-from sage_core.base.errors import Call, SageError
-from sage_core.base.json import Json
-from sage_core.git import merges, repo
+from sage_core.base.errors import Option, UsageError
+from sage_core.base.text import wellformed
+from sage_core.git import commits, merges, repo, syncs, worktrees
+from sage_core.git import undo as undoing
+from sage_core.protocol.landing import Merged, MergeOutcome
 from sage_core.protocol.permissions import Rights
-from sage_core.store import lifecycle
-from sage_core.store.task import Task, started_records
+from sage_core.protocol.worktrees import Worktree
+from sage_core.store.home import AgentDir
 from sage_core.store.transaction import transaction
-
-_RESOLVE = """\
-Your changes conflict with others that were made meanwhile, which have now been brought into \
-your files. Keep those other changes. Resolve the conflicts in: {files}
-In each, the other side comes after `<<<<<<<` and yours after `=======`. Combine them and remove \
-the markers. A file with no markers is binary, or was deleted on one side: check that it is as it \
-should be. `git show {before}:PATH` gives a file as you had it. You need not commit."""
 
 
 @verb(targets=["agent"], needs=Right.GOVERN)
@@ -29,30 +25,118 @@ def merge(
     agent: AgentName,
     commit: Annotated[bool, "Commit the agent's changes, and nothing else."] = False,
     message: Annotated[str | None, "The commit's message. It implies commit."] = None,
-    resolve: Annotated[bool, "On a conflict, give the agent the task of resolving it."] = False,
-) -> Json:
+    resolve: Resolve = False,
+    only: Annotated[list[str] | None, "Only these files, folders or hunks of its diff."] = None,
+    expect: Annotated[str | None, "The id of the diff that was read. Any other is refused."] = None,
+    verify: Annotated[str | None, "A shell command that the merged result must pass first."] = None,
+    branch: Branch = None,
+    dry_run: Annotated[bool, "Only tell what would be merged, and with what message."] = False,
+    undo: Annotated[bool, "Take back its last merge, whose work is then unmerged again."] = False,
+) -> Merged:
     """Bring in an agent's changes from its worktree. A conflict changes nothing."""
     folder = caller.home.folder(agent)
-    if not (record := folder.settings().worktree):
-        raise SageError(
-            f"{agent} has no worktree, so its changes are in place", hint=["see ", Call("diff")]
-        )
-    if commit and not (message or "").strip():
-        asked = (task.get("text") or "" for task in started_records(folder))
-        own = (text for text in asked if not text.startswith(_RESOLVE[:40]))
-        message = next(own, "") or f"Merge the work of {agent}"
-    caller.check_grants(Rights("edit", ["git commit"] if message else []), "that merge")
-    outcome, handed = merges.merge(record, message), None
+    worktree = work.worktree_of(folder, caller.folder)
+    if undo:
+        if commit or message or resolve or only or expect or verify or dry_run:
+            raise UsageError("an undo takes back the whole last merge", hint="give no other option")
+        caller.check_grants(_needed(undoing.makes_a_commit(worktree)), "that undo")
+        return _published(caller, folder, _view(folder, worktree, undoing.last_merge(worktree)))
+
+    message = (message or "").strip() or None
+    commit = commit or bool(message)
+    caller.check_grants(_needed(commit), "that merge")
+    if verify:
+        work.check_may_verify(caller, folder, verify)
+    candidate = merges.prepare(worktree, only, expect, onto=branch)
+    hazards = [work.wrong_branch(worktree, candidate.origin, branch)]
+    hazards.append(work.at_work(folder) if work.is_at_work(folder) else None)
+    if commit and not dry_run and (refusal := next(filter(None, hazards), None)):
+        raise refusal
+    warnings = [each.message for each in hazards if each] + ([] if verify else work.doubts(folder))
+    if commit or dry_run:
+        message = message or messages.default(folder, candidate)
+
+    if dry_run:
+        outcome = merges.preview(candidate)
+    elif verify:
+        outcome = _verified(folder, candidate, message, verify)
+    else:
+        outcome = merges.apply(candidate, message)
+    view = _view(folder, worktree, outcome)
+    view |= {"warnings": warnings, "message": message if dry_run or outcome["commit"] else None}
+    if dry_run:
+        return view
+    if verify and outcome["status"] == "merged":
+        view["verified"] = True
     if outcome["conflicts"] and resolve:
-        caller.check_commands(folder)
-        with transaction(folder) as tx:
-            lifecycle.recover(tx)
-            if Task.current(folder):
-                raise SageError(f"there are conflicts, but {agent} is at work; wait, then merge")
-            before = merges.hand_back(record)
-        text = _RESOLVE.format(files=", ".join(outcome["conflicts"]), before=before[:12])
-        handed = dispatch.call(caller, "send", {"agent": agent, "text": text})["id"]
-    summary = f"{outcome['status']}: {repo.listed(outcome['conflicts'] or outcome['files'])}"
+        view["task"] = _hand_back(caller, folder, worktree)
+    return _published(caller, folder, view)
+
+
+def _needed(commit: bool) -> Rights:
+    return work.COMMITTING if commit else Rights("edit")
+
+
+def _verified(
+    folder: AgentDir, candidate: merges.Candidate, message: str | None, command: str
+) -> MergeOutcome:
+    """Test the result and then merge. A commit is tested again if the branch has moved."""
+    from sage_core.api.landing.trials import Failed, trials
+
+    origin, branch = candidate.origin, candidate.origin.branch()
+    with trials(folder.home) as trial:
+        for _ in range(merges.TRIES):
+            head = origin.resolve("HEAD")
+            ours, merged, conflicts = candidate.on_files()
+            if conflicts:
+                return candidate.outcome("conflict", conflicts)
+            tree = merges.tree_to_commit(candidate, head) if message else merged
+            if tree == (origin.tree_or_empty(head) if message else ours):
+                return merges.apply(candidate)
+            try:
+                if message:
+                    made = trial.commit(folder, candidate, head, tree, message, command)
+                    return merges.install(candidate, branch, head, made)
+                trial.test(folder, candidate, tree, command)
+                if origin.resolve("HEAD") == head:
+                    return merges.apply(candidate)
+            except Failed as error:
+                raise Failed(f"nothing was merged, as {error.message}", hint=error.hint) from None
+            except commits.Moved:
+                if origin.resolve("HEAD") == head:
+                    raise
+    raise commits.Moved(
+        "nothing was merged, as the branch moved during each test",
+        hint=["try again, or merge without ", Option("verify")],
+    )
+
+
+def _hand_back(caller: Caller, folder: AgentDir, worktree: Worktree) -> str | None:
+    caller.check_commands(folder)
+    with work.kept_idle(folder):
+        brought = syncs.sync(worktree, mark=True, uncommitted=True)
+    if not brought.conflicts:  # they were with lines that git does not see
+        return None
+    return sending.deliver(caller, folder, handbacks.to_resolve(caller, brought)).id
+
+
+def _view(folder: AgentDir, worktree: Worktree, outcome: MergeOutcome) -> Merged:
+    branch = worktrees.source(worktree).branch()
+    return {
+        **outcome,
+        "agent": folder.name,
+        "into": worktree["source"],
+        "branch": branch and wellformed(branch),
+        "message": None,
+        "verified": None,
+        "warnings": [],
+        "task": None,
+    }
+
+
+def _published(caller: Caller, folder: AgentDir, view: Merged) -> Merged:
+    summary = f"{view['status']}: {repo.listed(view['conflicts'] or view['files'])}"
     with transaction(folder) as tx:
         tx.publish("merge", by=caller.name, text=summary)
-    return {"agent": agent, "into": record["source"], **outcome, "task": handed}
+    work.count_unmerged(folder)
+    return view

@@ -8,6 +8,7 @@ from sage_core.api.arguments import (
     After,
     AgentName,
     Attachments,
+    BuildsOn,
     Key,
     Plan,
     Retries,
@@ -15,7 +16,7 @@ from sage_core.api.arguments import (
     Verify,
 )
 from sage_core.api.caller import Caller
-from sage_core.api.sending import RETRIES, add_plan_and_images, compose, deliver
+from sage_core.api.sending import RETRIES, add_plan_and_images, building_on, compose, deliver
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import UsageError
 from sage_core.base.json import TOO_DEEP, Json, is_deep
@@ -38,6 +39,7 @@ def send(
     key: Key = None,
     attachments: Attachments = None,
     plan: Plan = False,
+    builds_on: BuildsOn = None,
     as_payload: Annotated[bool, "If the text is a JSON object, make that the payload."] = False,
 ) -> "TaskView":
     """Queue a task for an agent, and return at once."""
@@ -50,6 +52,8 @@ def send(
 
         text = added(text, attachments, caller.folder, settings)
     message = compose(caller, text, verify, retries, after, timeout)
+    if builds_on:
+        message = building_on(caller, folder, message, builds_on)
     if as_payload and (payload := _as_object(text)):
         message["payload"] = payload
     images = {}

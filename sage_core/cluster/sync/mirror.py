@@ -12,7 +12,8 @@ from pathlib import Path
 from sage_core.base import files, locks
 from sage_core.base.json import Json
 from sage_core.cluster.sync import packs
-from sage_core.git import snapshots, worktrees
+from sage_core.git import snapshots
+from sage_core.git.combine import combine
 from sage_core.git.repo import Repo, line, ref_safe
 from sage_core.store.home import Home
 
@@ -80,7 +81,7 @@ class Mirror:
         packs.unpack(self._repo, data)
         last, self._present = self._present, snapshots.take(self._repo).tree
         if self._present != last:
-            tree, _ = worktrees.combine(self._repo, last, tree, self._present)
+            tree, _ = combine(self._repo, last, tree, self._present)
         self._become(tree)
 
     def changes_since(self, tree: str) -> tuple[str, bytes, list[str]]:

@@ -9,6 +9,7 @@ from sage_core.base.json import Json
 from sage_core.cluster import checks
 from sage_core.cluster.sync import packs
 from sage_core.git import repo, snapshots, worktrees
+from sage_core.git.combine import combine
 from sage_core.git.repo import fields, line
 from sage_core.store.home import AgentDir
 
@@ -65,7 +66,7 @@ class Origin:
             present = snapshots.edited(self.repo, present, kept)
         merged, conflicts = present if tree == self.shared else tree, list[str]()
         if self.shared not in (present, tree):
-            merged, conflicts = worktrees.combine(self.repo, self.shared, present, tree)
+            merged, conflicts = combine(self.repo, self.shared, present, tree)
         if merged != present:
             snapshots.restore(self.repo, present, merged)
         self.shared = tree

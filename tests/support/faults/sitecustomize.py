@@ -7,6 +7,9 @@ byte to the file TALLY, and write number STEP meets the fault:
     massacre the same, for the runner's keeper too
     full     the write fails as on a full disk
     stuck    so do all of this process's later writes
+
+The role `git` is a door whose steps are also each program that it starts and each write to a
+checkout. Its faults are `kill`, `hangup` and `terminate`, the last two with SIGHUP and SIGTERM.
 """
 
 import errno
@@ -17,6 +20,8 @@ import sys
 
 ROLE, STEP, KIND, TALLY = os.environ["FAULT"].split(" ", 3)
 HOME = os.environ["SAGE_HOME"]
+WATCHED = os.path.dirname(HOME) if ROLE == "git" else HOME
+SIGNALS = {"hangup": signal.SIGHUP, "terminate": signal.SIGTERM}
 real = {
     name: getattr(os, name)
     for name in ("open", "write", "pwrite", "rename", "unlink", "mkdir", "fsync")
@@ -30,7 +35,7 @@ os.register_at_fork(after_in_child=lambda: forebears.append(os.getpid()))
 
 def step(path, needs_space=True, tear=None):
     global stuck
-    if not str(path).startswith(HOME) or "/run/bells" in str(path):
+    if not str(path).startswith(WATCHED) or "/run/bells" in str(path):
         return
     with open(TALLY, "ab", buffering=0) as tally:
         tally.write(b".")
@@ -41,6 +46,9 @@ def step(path, needs_space=True, tear=None):
         if KIND == "massacre" and forebears[1:2] == [os.getppid()]:
             os.kill(os.getppid(), signal.SIGKILL)
         os.kill(os.getpid(), signal.SIGKILL)
+    if due and KIND in SIGNALS:
+        os.kill(os.getpid(), SIGNALS[KIND])
+        return
     stuck |= due and KIND == "stuck"
     if (due or stuck) and needs_space:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(path))
@@ -80,7 +88,10 @@ def guarded(name, where, needs_space=True):
     return faulty
 
 
-if ("runner" if "sage_core.runner" in sys.orig_argv else "door") == ROLE:
+own_role = "runner" if "sage_core.runner" in sys.orig_argv else "git" if ROLE == "git" else "door"
+if own_role == ROLE == "git":
+    sys.addaudithook(lambda event, _: event == "subprocess.Popen" and step(HOME))
+if own_role == ROLE:
     os.open, os.write, os.rename = faulty_open, faulty_write, faulty_rename
     os.pwrite, os.fsync = guarded("pwrite", path_of), guarded("fsync", path_of)
     os.unlink = guarded("unlink", lambda path: path if os.path.lexists(path) else "", False)

@@ -1,0 +1,1 @@
+"""Moving work between worktrees and their checkout: what merge, sync, land and pr share."""

@@ -1,0 +1,106 @@
+"""Trying a merged result in a scratch worktree, before any file of the user's changes."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import anyio
+
+from sage_core.base import locks
+from sage_core.base.errors import SageError
+from sage_core.execution import setup, venvs, verify
+from sage_core.execution.executor import Location
+from sage_core.git import commits, leftovers, merges, worktrees
+from sage_core.git.repo import Repo
+from sage_core.process import reaper
+from sage_core.protocol.worktrees import Worktree
+from sage_core.store.home import AgentDir, Home
+
+_PREFIX = "trial+"
+"""No agent's name has a plus sign."""
+
+
+class Failed(SageError):
+    """The merged result did not pass. The message ends with what the check printed."""
+
+    code = "verify_failed"
+
+
+class Trials:
+    """A scratch worktree, made when it is first needed and then used again."""
+
+    def __init__(self, home: Home, cleanup: ExitStack) -> None:
+        self._home = home
+        self._cleanup = cleanup
+        self._mark = os.urandom(12).hex()
+        self._repo: Repo | None = None
+
+    def test(self, folder: AgentDir, candidate: merges.Candidate, tree: str, command: str) -> None:
+        head = candidate.origin.resolve("HEAD")
+        self._verify(folder, self._set_out(folder, candidate, head, tree)[1], command)
+
+    def commit(
+        self,
+        folder: AgentDir,
+        candidate: merges.Candidate,
+        head: str | None,
+        tree: str,
+        message: str,
+        command: str | None,
+        *other_parents: str,
+    ) -> str:
+        """A commit on top of `head` that has passed the user's hooks and the command."""
+        origin = candidate.origin
+        if not (command or commits.has_hooks(origin)):
+            return commits.make_unchecked(origin, tree, message, head, *other_parents)
+        repo, workdir = self._set_out(folder, candidate, head, tree)
+        try:
+            commit = commits.make(origin, repo, None, message, head, *other_parents)
+        except commits.Refused as error:
+            raise Failed(f"a commit hook failed: {error.message}", hint=error.hint) from None
+        if command:
+            repo.run("reset", "--hard", "--no-recurse-submodules", commit)  # a hook may edit files
+            self._verify(folder, workdir, command)
+        return commit
+
+    def _set_out(
+        self, folder: AgentDir, candidate: merges.Candidate, head: str | None, tree: str
+    ) -> tuple[Repo, Path]:
+        """Give it these files and set it up, as a new agent's would be."""
+        origin, own = candidate.origin, candidate.worktree
+        head = head or own["start"]
+        if not self._repo:
+            place = self._home.worktrees / f"{_PREFIX}{self._mark}"
+            self._repo = self._cleanup.enter_context(worktrees.scratch(origin, place, head))
+        repo = self._repo
+        worktrees.refill(origin, repo, head, tree)
+        workdir = repo.root / Path(own["workdir"]).relative_to(own["path"])
+        workdir.mkdir(parents=True, exist_ok=True)
+        anyio.run(setup.set_up_worktree, folder.settings(), self._location(folder, workdir))
+        copy: Worktree = own | {"path": str(repo.root), "workdir": str(workdir)}
+        venvs.layer(copy)
+        return repo, workdir
+
+    def _location(self, folder: AgentDir, workdir: Path) -> Location:
+        return Location(self._home, self._home.config(), workdir, folder / "state", self._mark)
+
+    def _verify(self, folder: AgentDir, workdir: Path, command: str) -> None:
+        settings, location = folder.settings(), self._location(folder, workdir)
+        try:
+            passed, report = anyio.run(verify.run, command, folder.name, settings, location)
+        finally:
+            reaper.end([self._mark])
+        if not passed:
+            raise Failed(f"`{command}` failed on the merged result:\n{report.strip()}".strip())
+
+
+@contextmanager
+def trials(home: Home) -> Iterator[Trials]:
+    """Trials for one checkout. Whatever a killed one left running or lying is cleared first."""
+    for note in home.worktrees.glob(f"{_PREFIX}*{leftovers.NOTE}"):
+        if not locks.is_held(note):
+            reaper.end([note.stem.removeprefix(_PREFIX)])
+            leftovers.clear(note.with_suffix(""), in_use=set)
+    with ExitStack() as cleanup:
+        yield Trials(home, cleanup)

@@ -1,0 +1,14 @@
+"""Worktrees made without an agent, and what they leave in a repository."""
+
+from sage_core.git import worktrees
+from tests.git.checkout import Checkout
+
+
+def add(repo, name="agent", folder="."):
+    record = worktrees.add(repo.root / folder, repo.root.parent / name / "worktree", name)
+    return record, Checkout(record["path"])
+
+
+def leftovers(repo):
+    refs = repo.git("for-each-ref", "--format=%(refname)").split()
+    return {*refs, *repo.git("worktree", "list").split("\n")[1:]} - {"refs/heads/main"}
