@@ -1,5 +1,9 @@
 """Keeping and discarding by hunk, with a worktree and without."""
 
+import random
+from contextlib import nullcontext
+from functools import partial
+
 import pytest
 
 from sage_core.api import dispatch
@@ -79,3 +83,82 @@ def test_a_discard_spares_the_users_lines_and_is_told_once(sage, project):
     sage.ask("w", "say last")
     told, after = (each["payload"]["text"] for each in sage.history("w", "message")[1:])
     assert ("out of one." in told, told.endswith("\n-1\n"), after) == (True, True, "say last")
+
+
+SLOTS = range(4)
+
+
+def page(theirs, mine):
+    """A file of slots, far enough apart to be a hunk each. The user's line is within the hunk."""
+    lines = []
+    for slot in SLOTS:
+        filler = [f"filler {slot}.{number}" for number in range(6)]
+        lines += [f"slot {slot}", *theirs[slot], f"gap {slot}", *mine[slot], *filler]
+    return "".join(f"{line}\n" for line in lines)
+
+
+@PLACES
+def test_no_order_of_decisions_loses_a_line_or_doubles_one(sage, project, worktree, seed):
+    dice = random.Random(seed)
+    kept = {slot: [f"original {slot}"] for slot in SLOTS}
+    present, mine = dict(kept), {slot: [] for slot in SLOTS}
+    project.write({"page": page(kept, mine)})
+    project.commit()
+    agent, beside = Agent(sage, worktree), dict(mine) if worktree else mine
+    keeps, discards, story = [], [], []
+
+    def fresh(who):
+        return [f"{who} {len(story)}.{number}" for number in range(dice.randrange(3))]
+
+    for _ in range(16):
+        diff, pending = agent("diff", all=True), [s for s in SLOTS if kept[s] != present[s]]
+        assert len(diff["hunks"]) == len(pending), story
+        for hunk, slot in zip(diff["hunks"], pending, strict=True):
+            rows = [row for row in hunk["patch"].splitlines() if row[0] in "+-"]
+            assert rows == [*(f"-{x}" for x in kept[slot]), *(f"+{x}" for x in present[slot])], (
+                story
+            )
+
+        steps = ["turn", "user", *["keep", "discard"] * min(len(pending), 2)]
+        step = dice.choice([*steps, *["unkeep"] * bool(keeps), *["restore"] * bool(discards)])
+        slot = dice.choice(pending if step in ("keep", "discard") else SLOTS)
+        story.append((step, slot))
+        if step == "turn":
+            present |= {each: fresh(f"agent {each}") for each in dice.sample(SLOTS, 3)}
+            agent.turn(partial(agent.files.write, {"page": page(present, beside)}))
+        elif step == "user":
+            mine[slot] = fresh("user")
+            project.write({"page": page(kept if worktree else present, mine)})
+        elif step == "keep":
+            agent("merge", only=[diff["hunks"][pending.index(slot)]["id"]], expect=diff["id"])
+            keeps.append({slot: kept[slot]})
+            kept[slot] = present[slot]
+        elif step == "discard":
+            only = [diff["hunks"][pending.index(slot)]["id"]]
+            agent("discard", all=True, only=only, expect=diff["id"])
+            discards.append((slot, present[slot], kept[slot]))
+            present[slot] = kept[slot]
+        elif step == "unkeep":
+            agent("merge", undo=True)
+            kept |= keeps.pop()
+        else:
+            slot, taken, left = discards[-1]
+            may = present[slot] in (taken, left)
+            with nullcontext() if may else pytest.raises(SageError, match="edited since"):
+                agent("discard", undo=True)
+                present[slot] = discards.pop()[1]
+
+        assert agent.files.read("page") == page(present, beside), story
+        assert project.read("page") == page(kept if worktree else present, mine), story
+
+
+def test_keeping_in_place_takes_a_change_off_every_diff_and_writes_nothing(sage, project):
+    agent = Agent(sage, worktree=False)
+    agent.turn(partial(project.write, {"one": "1\n"}))
+    agent.turn(partial(project.write, {"two": "2\n", "three": "3\n"}))
+    state = project.state()
+    assert agent("merge", only=["two"])["files"] == ["two"]
+    assert [each["path"] for each in agent("diff")["files"]] == ["three"]
+    assert [each["path"] for each in agent("diff", all=True)["files"]] == ["one", "three"]
+    assert (project.state(), agent("discard", all=True)["files"]) == (state, ["one", "three"])
+    assert project.read("two") == "2\n"

@@ -56,7 +56,7 @@ def test_without_a_worktree_a_diff_is_that_of_the_last_task(sage, project):
     sage.ask("w", "touch first")
     sage.ask("w", "touch second")
     assert [each["path"] for each in sage("diff", "w")["files"]] == ["src/second"]
-    assert "has no worktree" in sage.run("merge", "w", code=1).stderr
+    assert "has no worktree" in sage.run("merge", "w", "--commit", code=1).stderr
 
 
 def test_outside_a_repository(sage):

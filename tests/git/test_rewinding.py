@@ -1,6 +1,7 @@
 """An agent's changes are told apart from the user's, and a rewind loses no byte."""
 
 import os
+import time
 
 from sage_core.git.diffs import Diff, Place
 from sage_core.git.repo import Repo, require
@@ -73,6 +74,24 @@ def test_a_rewind_keeps_what_a_filter_strips(sage, project):
     before = sage("rewind", "w", "--to", 0, "--files")["before"]
     assert project.read("a.nb") == "one\noutput 1\ntwo\n"
     assert project.git("show", f"{before}:a.nb") == "ONE\noutput 1\ntwo"
+
+
+def test_a_rewind_loses_no_line_that_is_appended_meanwhile(sage, project):
+    sage.bash("w", SHELL, "--workdir", ".")
+    sage.ask("w", reword(1, "theirs"))
+    rewind, written = sage.popen("rewind", "w", "--to", 0, "--files"), []
+    while rewind.poll() is None:
+        written.append(f"appended {len(written)}")
+        with open(project.root / "poem.txt", "a") as poem:
+            print(written[-1], file=poem)
+        time.sleep(0.01)
+    said = rewind.communicate()[1]
+    assert rewind.returncode == 0 or "another program is writing to poem.txt" in said
+    found = [
+        line for path in project.root.glob("poem.txt*") for line in path.read_text().split("\n")
+    ]
+    assert set(written) <= set(found)
+    assert project.read("poem.txt").startswith("theirs" if rewind.returncode else "line 1")
 
 
 def test_a_rewind_knows_the_branch_and_forgets_the_failure(sage, project):

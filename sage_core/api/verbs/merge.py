@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from sage_core.api import sending
+from sage_core.api import deciding, sending
 from sage_core.api.arguments import AgentName, Branch, Resolve
 from sage_core.api.caller import Caller
+from sage_core.api.checkouts import Checkout, refuse_at_work
 from sage_core.api.landing import handbacks, messages, work
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import Option, UsageError
@@ -35,10 +36,13 @@ def merge(
 ) -> Merged:
     """Bring in an agent's changes from its worktree. A conflict changes nothing."""
     folder = caller.home.folder(agent)
+    if undo and (commit or message or resolve or only or expect or verify or dry_run):
+        raise UsageError("an undo takes back the whole last merge", hint="give no other option")
+    is_in_place = folder.setting("project") and not folder.setting("worktree")
+    if is_in_place and not (commit or message or verify):
+        return _in_place(caller, folder, only, expect, dry_run=dry_run, undo=undo)
     worktree = work.worktree_of(folder, caller.folder)
     if undo:
-        if commit or message or resolve or only or expect or verify or dry_run:
-            raise UsageError("an undo takes back the whole last merge", hint="give no other option")
         caller.check_grants(_needed(undoing.makes_a_commit(worktree)), "that undo")
         return _published(caller, folder, _view(folder, worktree, undoing.last_merge(worktree)))
 
@@ -71,6 +75,43 @@ def merge(
     if outcome["conflicts"] and resolve:
         view["task"] = _hand_back(caller, folder, worktree)
     return _published(caller, folder, view)
+
+
+def _in_place(
+    caller: Caller,
+    folder: AgentDir,
+    only: list[str] | None,
+    expect: str | None,
+    *,
+    dry_run: bool,
+    undo: bool,
+) -> Merged:
+    """Without a worktree the changes are in the user's files already, and only leave the diff."""
+    checkout = Checkout(folder)
+    with transaction(folder) as tx:
+        refuse_at_work(tx)
+        if undo:
+            paths = deciding.undo_keep(tx, checkout)
+        else:
+            paths = deciding.keep(tx, checkout, only, expect, dry_run=dry_run)
+        if paths and not dry_run:
+            summary = f"{'undone' if undo else 'kept'}: {repo.listed(paths)}"
+            tx.publish("merge", by=caller.name, text=summary)
+    return Merged(
+        agent=folder.name,
+        into=str(checkout.repo.root),
+        branch=checkout.present.branch,
+        status="undone" if undo else "merged" if paths else "unchanged",
+        files=paths,
+        conflicts=[],
+        skipped=[],
+        commit=None,
+        before=None,
+        message=None,
+        verified=None,
+        warnings=[],
+        task=None,
+    )
 
 
 def _needed(commit: bool) -> Rights:
