@@ -12,6 +12,7 @@ from .turn import CodexTurn
 
 CAPABILITIES = Capabilities(
     program="codex",
+    least_version="0.177.3",
     live_steer=True,
     instructions=True,
     images=True,
@@ -24,6 +25,18 @@ footprint = sandbox.footprint
 
 async def start(agent: Agent) -> None:
     agent.which("codex", "npm install -g @openai/codex")
+
+
+async def billing(agent: Agent) -> str:
+    # The status goes to stderr, and the exit code is 1 if nobody is logged in.
+    printed = await agent.capture(["sh", "-c", "codex login status 2>&1 || true"])
+    if "ChatGPT" in printed:
+        return "uses your ChatGPT subscription"
+    if "API key" in printed:
+        return "bills the API key from `codex login`, not a subscription"
+    if "Not logged in" in printed:
+        return "not logged in: run `codex login`, unless your Codex settings name another provider"
+    return ""
 
 
 @dataclass

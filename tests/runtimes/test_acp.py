@@ -80,6 +80,8 @@ def test_a_form_is_a_question_and_plans_and_compaction_are_recorded(sage):
     ("table", "created", "sent", "cause"),
     [
         ("", ["--model", "big"], [], "offers no choice of model"),
+        ("", ["--effort", "high"], [], "offers no choice of effort"),
+        ("", [], ["--plan"], "cannot hold it to a plan"),
         ('env = { VERSION = "2" }', [], [], "speaks version 2 of ACP"),
     ],
 )

@@ -1,6 +1,7 @@
 """What is particular to the real Codex."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -117,6 +118,34 @@ def test_the_users_deny_rules_hold(sage, model, codex, level):
     assert "xyzzy" not in model.requests[-1].text + str(sage.history("a"))
 
 
+def test_path_quota_typing_skills_and_compaction(sage, model, codex):
+    def type_into_it(request):
+        (session,) = re.findall(r"session ID (\d+)", request.news)
+        return Call("write_stdin", {"session_id": int(session), "chars": "touch typed; exit\n"})
+
+    (skill := Path(sage.env["HOME"], ".codex/skills/tidy/SKILL.md")).parent.mkdir(parents=True)
+    skill.write_text("---\nname: tidy\ndescription: Tidy up\n---\nSweep the xyzzy.\n")
+    create(sage, codex, "--allow", "which", "--effort", "low")
+    limit = {"used-percent": 93, "window-minutes": 300, "reset-at": 2_000_000_000}
+    headers = {f"x-codex-primary-{name}": value for name, value in limit.items()}
+    shell = Call("exec_command", {"cmd": "bash", "tty": True, "yield_time_ms": 250})
+    model.script(codex.run("which sage"), shell, type_into_it, Reply("Done.", headers=headers))
+    request = waiting(sage, task := sage.send("a", "/tidy the shed"))
+    assert "without asking" in request["warning"]
+    sage("approve", request["id"])
+    assert sage.finish(task)["output"] == "Done."
+    assert "Sweep the xyzzy." in model.requests[0].text
+    assert model.requests[0].body["reasoning"] == {"effort": "low", "summary": "auto"}
+    assert str(sage.home) in model.requests[1].news
+    assert "touch typed" in str(sage.history("a", "tool_call"))
+    window = {"name": "five_hour", "used": 0.93, "resets_at": 2_000_000_000}
+    assert sage.history("a", "quota")[-1]["payload"] == {"windows": [window]}
+
+    model.script("A summary.")
+    assert sage.ask("a", "/compact")["status"] == "done"
+    assert "compacted" in str(sage.history("a", "notice"))
+
+
 def test_the_default_model_runs_asks_and_delegates(sage, model, codex):
     def is_helper(request):
         return "Paint the shed." not in request.text
@@ -141,6 +170,30 @@ def test_the_default_model_runs_asks_and_delegates(sage, model, codex):
         ("execute", {"command": "touch sanded", "sub_agent": "sander"}),
     ]
     assert (sage.cwd / "sanded").exists()
+
+
+def test_set_keeps_the_conversation_and_one_that_is_open_elsewhere_is_copied(sage, model, codex):
+    create(sage, codex)
+    model.default = "Noted."
+    sage.ask("a", "The password is xyzzy.")
+    sage.run("stop", "a")
+    thread = sage.history("a", "resume")[-1]["payload"]["id"]
+    sage("set", "a", "--model", "gpt-5.4", "--effort", "high", "--instructions", "Be brief.")
+    opening = [
+        {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "me", "version": "1"}}},
+        {"id": 2, "method": "thread/resume", "params": {"threadId": thread}},
+    ]
+    with sage.popen("app-server", program=sage.root / "bin" / "codex") as other:
+        for message in opening:
+            print(json.dumps(message), file=other.stdin, flush=True)
+            next(line for line in other.stdout if json.loads(line).get("id") == message["id"])
+        assert sage.ask("a", "What was it?")["status"] == "done"
+    last = model.requests[-1]
+    assert (last.body["model"], last.body["reasoning"]["effort"]) == ("gpt-5.4", "high")
+    assert "Be brief." in last.text
+    assert "xyzzy" in last.text
+    assert "xyzzy" not in last.news
+    assert "a copy of it" in str(sage.history("a", "notice"))
 
 
 @pytest.mark.parametrize(

@@ -39,35 +39,31 @@ class AcpTurn:
         self._explained: set[str] = set()
 
     async def run(self) -> None:
-        self._check_abilities()
+        if self._planning and not self._dialect.asks:
+            raise SageError(
+                f"{self._dialect.name} may edit unasked here, so sage cannot hold it to a plan",
+                code="invalid_argument",
+                hint="set its permissions to edit, or use another runtime",
+            )
         if self._peer.resumable:
             self._turn.emit(events.resume(self._peer.session))
         command = await self._command()
-        images = [
-            {"type": "image", "mimeType": each.media_type, "data": each.base64()}
-            for each in self._turn.images
-        ]
-        await self._prompt(self._opening(is_command=bool(command)), *images)
+        await self._prompt(self._opening(is_command=bool(command)), *self._images())
         if command and not (self._record.answered or self._record.shown):
             self._turn.emit(events.notice(f"{self._dialect.name} ran /{command}."))
             return
         while text := await self._more_to_say():
             await self._prompt(await self._turn.filtered(text))
 
-    def _check_abilities(self) -> None:
-        name = self._dialect.name
+    def _images(self) -> list[Json]:
         if self._turn.images and not self._peer.sees_images:
-            raise SageError(
-                f"{name} cannot show images to its model",
-                code="invalid_argument",
-                hint="describe it in words, or use another runtime",
-            )
-        if self._planning and not self._dialect.asks:
-            raise SageError(
-                f"{name} may edit unasked at this level, so sage cannot hold it to a plan",
-                code="invalid_argument",
-                hint="set its permissions to edit, or use another runtime",
-            )
+            lack = "cannot show images to its model, which has only their paths"
+            self._turn.emit(events.notice(f"{self._dialect.name} {lack}"))
+            return []
+        return [
+            {"type": "image", "mimeType": each.media_type, "data": each.base64()}
+            for each in self._turn.images
+        ]
 
     async def _command(self) -> str:
         """The agent's slash command that the prompt begins with, if any."""
