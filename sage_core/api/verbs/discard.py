@@ -7,6 +7,7 @@ from sage_core.api.arguments import AgentName
 from sage_core.api.caller import Caller
 from sage_core.api.changesets import All, Last, Scope, SinceReview, Turn
 from sage_core.api.checkouts import Checkout, refuse_at_work
+from sage_core.api.landing import work
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import UsageError
 from sage_core.git.repo import listed
@@ -44,4 +45,5 @@ def discard(
         if done["files"]:
             summary = f"{'undone: ' if undo else ''}{listed(done['files'])}"
             tx.publish("discard", by=caller.name, text=summary)
+    work.count_unmerged(checkout.folder)
     return done

@@ -6,6 +6,7 @@ from sage_core.api import views
 from sage_core.api.arguments import AgentName
 from sage_core.api.caller import Caller
 from sage_core.api.checkouts import Checkout, refuse_at_work
+from sage_core.api.landing import work
 from sage_core.api.restoring import Restoring
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import Option, SageError, UsageError
@@ -59,6 +60,8 @@ def rewind(
             else:
                 rewinds.cut(tx, size)
             _announce(tx, caller, "undone" if undo else "redone" if redo else f"to turn {to}")
+    if restoring and not dry_run:
+        work.count_unmerged(folder)
     changes = restoring.changes if restoring else []
     return {
         **views.agent(folder),
