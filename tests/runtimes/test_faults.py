@@ -1,5 +1,8 @@
 """Faults that no real CLI makes on demand, from a stand-in."""
 
+from contextlib import suppress
+
+import psutil
 import pytest
 
 from tests.support.sage import until
@@ -24,7 +27,10 @@ def outcome(sage, task):
 
 
 def survivors(sage):
-    commands = (each.as_dict(["cmdline"])["cmdline"] or [] for each in sage.processes())
+    commands = []
+    for process in sage.processes():
+        with suppress(psutil.Error):  # it may end as we look
+            commands.append(process.cmdline())
     return [words for words in commands if "987" in words or "--print" in words]
 
 
@@ -170,3 +176,9 @@ def test_a_steer_that_misses_the_end_of_a_codex_turn_starts_another(sage):
     until(lambda: sage.said("a"))
     sage.run("steer", "a", "too late")
     assert outcome(sage, task) == ("done", "too late")
+
+
+def test_doctor_warns_of_a_release_that_is_too_old(sage):
+    (sage.root / "bin" / "claude").write_text("#!/bin/sh\necho '2.1.40 (Claude Code)'\n")
+    (sage.root / "bin" / "claude").chmod(0o755)
+    assert "2.1.40 (Claude Code); update it" in sage.run("doctor").stdout
