@@ -14,7 +14,7 @@ from tempfile import NamedTemporaryFile
 from sage_core.base.errors import SageError
 from sage_core.git import trees
 from sage_core.git.combine import combine
-from sage_core.git.repo import IDENTITY, Repo, line, listed
+from sage_core.git.repo import IDENTITY, GitError, Repo, line, listed
 
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge", "rebase-apply")
 
@@ -26,7 +26,7 @@ class Moved(SageError):
 
 
 class Refused(SageError):
-    """A hook turned a commit down. The message is what it printed."""
+    """A hook turned a commit down. The message ends with what it printed."""
 
 
 def check_settled(repo: Repo) -> None:
@@ -66,8 +66,8 @@ def make(origin: Repo, place: Repo, index: Path | None, message: str, *parents: 
                 ("commit-msg", "--", file.name),
             ):
                 place.run(*run_hook, *hook, index=index, env=env, hooks=True)
-        except SageError as error:
-            raise Refused(error.message, hint=error.hint) from None
+        except GitError as error:
+            raise Refused(f"the {hook[0]} hook failed: {error.said}", hint=error.hint) from None
         final = Path(file.name).read_bytes()
     return _signed(origin, line(place.run("write-tree", index=index)), final, parents, env)
 

@@ -26,6 +26,13 @@ _USERS_OWN = (
 _QUIET = ("core.hooksPath=/dev/null", "core.safecrlf=false", "core.splitIndex=false")
 
 
+class GitError(SageError):
+    def __init__(self, root: Path, said: str) -> None:
+        hint = NOT_FOUND if "not found" in said else ()  # as any shell words it
+        super().__init__(f"git failed in {root}: {said}", hint=hint)
+        self.said = said
+
+
 class Repo(NamedTuple):
     root: Path
     git_dir: Path
@@ -56,10 +63,7 @@ class Repo(NamedTuple):
             ) from None
         if done.returncode not in ok:
             said = printable((done.stderr or done.stdout)[-2000:].decode(errors="replace")).strip()
-            raise SageError(
-                f"git failed in {self.root}: {said or f'exit {done.returncode}'}",
-                hint=NOT_FOUND if "not found" in said else (),  # as any shell words it
-            )
+            raise GitError(self.root, said or f"exit {done.returncode}")
         return done.stdout
 
     def start(self, *args: str) -> subprocess.Popen[bytes]:

@@ -58,7 +58,7 @@ class Trials:
         try:
             commit = commits.make(origin, repo, None, message, head, *other_parents)
         except commits.Refused as error:
-            raise Failed(f"a commit hook failed: {error.message}", hint=error.hint) from None
+            raise Failed(error.message, hint=error.hint) from None
         if command:
             repo.run("reset", "--hard", "--no-recurse-submodules", commit)  # a hook may edit files
             self._verify(folder, workdir, command)
