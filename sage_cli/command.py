@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Callable
 from functools import cached_property
@@ -135,6 +136,16 @@ class Invocation:
     @property
     def caller(self) -> Caller:
         return self.client.caller
+
+    @property
+    def can_converse(self) -> bool:
+        """Whether a person is at a terminal, with this command in its foreground."""
+        if self.options.json or os.environ.get("TERM") == "dumb" or not sys.stdout.isatty():
+            return False
+        try:
+            return os.tcgetpgrp(0) == os.getpgrp()
+        except OSError:
+            return False
 
     @staticmethod
     def arguments_of(verb: str) -> list[Argument]:

@@ -22,7 +22,8 @@ usage: sage COMMAND [ARGUMENTS] [--json]
 
 Run coding agents, and watch and steer them.
 
-  sage run "Add a --verbose flag"      do one task here, with the agent CLI that you have
+  sage run                             talk with the agent CLI that you have, in this folder
+  sage run "Add a --verbose flag"      or have it do one task
   sage create w -r codex --workdir .   make an agent that stays
   sage send w "Fix the failing test"   give it a task, and go on with your own work
   sage steer w "Leave the API alone"   correct it as it works

@@ -14,17 +14,24 @@ from sage_core.protocol.tasks import FINAL, text_of
 
 
 @command(
-    "text...",
+    "[text...]",
     flag("-c", "--continue", dest="resume", help="Go on with this folder's last agent."),
     verb="create",
 )
 def run(cli: Invocation) -> int:
-    """Do one task in this folder, and stream it. Ctrl-C cancels it.
+    """Talk with an agent in this folder. With a text, do that one task; Ctrl-C cancels it.
 
+    sage run
     sage run "Add a --verbose flag"
     sage run -r codex --verify "pytest -q" "Make the tests pass"
     sage run --continue "Now document it"
     """
+    if cli.options.text is None:
+        if not cli.can_converse:
+            raise UsageError("TEXT is missing", hint="only at a terminal can it be left out")
+        from sage_cli.conversation import begin
+
+        return begin.here(cli)
     from sage_cli.foreground import run_task
 
     return run_task(cli)

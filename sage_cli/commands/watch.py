@@ -31,7 +31,7 @@ def peek(cli: Invocation) -> None:
 
 @command("[agent]", flag("--tmux", help="Open a pane for each agent."))
 def attach(cli: Invocation) -> None:
-    """Stream an agent, or all of them. Ctrl-C only detaches.
+    """Join an agent's conversation, or stream all agents. Ctrl-C only detaches.
 
     sage attach worker
     sage attach --tmux
@@ -42,6 +42,11 @@ def attach(cli: Invocation) -> None:
         from sage_cli import tmux
 
         tmux.open_panes(cli.client.store, names)
+        return
+    if named and cli.can_converse:
+        from sage_cli.conversation import begin
+
+        begin.with_agent(cli, named)
         return
     from sage_cli import follow
 

@@ -30,6 +30,8 @@ def headline(request: RequestRecord) -> str:
 def asker(request: RequestRecord) -> str:
     asks = {
         "command": "asks to run",
+        "edit": "asks",
+        "read": "asks",
         "question": "asks",
         "plan": "proposes a plan",
     }.get(request["kind"], f"asks to use {render.visible(request['tool'])}")

@@ -25,6 +25,8 @@ PROGRAMS = [
 def surface(sage):
     for command in commands():
         yield " ".join(["sage", command.name, *command.words])
+        if command.name == "run":  # its text has become optional
+            yield "sage run text..."
         command.add_flags(parser := argparse.ArgumentParser(add_help=False))
         yield from (f"sage {command.name} {flag}" for flag in parser._option_string_actions)
     for program in PROGRAMS:

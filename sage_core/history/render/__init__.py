@@ -1,8 +1,8 @@
 """Events as text for people. Every door shows a history through this package."""
 
-from sage_core.history.render.events import Piece, piece, pieces
+from sage_core.history.render.events import Piece, piece, pieces, short_diff, shortened
 from sage_core.history.render.markdown import Markdown
-from sage_core.history.render.requests import asked, outcome, visible
+from sage_core.history.render.requests import asked, outcome, questions, visible, visible_diff
 from sage_core.history.render.terminal import Transcript, paint, paint_diff, request_details
 from sage_core.history.render.tools import call_summary
 
@@ -17,6 +17,10 @@ __all__ = [
     "paint_diff",
     "piece",
     "pieces",
+    "questions",
     "request_details",
+    "short_diff",
+    "shortened",
     "visible",
+    "visible_diff",
 ]
