@@ -47,10 +47,11 @@ def build(client: Client) -> Server[Person]:
     ) -> types.ReadResourceResult:
         return await resources.read(client, params.uri)
 
+    ceiling = "your own level" if client.caller.agent else f"`{client.caller.cap}`"
     return Server(
         "sage",
         version=version("sage-agents"),
-        instructions=wording.INSTRUCTIONS,
+        instructions=wording.INSTRUCTIONS.format(ceiling=ceiling),
         lifespan=lifespan,
         on_list_tools=_list_tools,
         on_call_tool=call_tool,

@@ -3,7 +3,7 @@
 A model reads this list in every request, so it has a budget: the tests count its tokens.
 """
 
-from typing import Any, Literal, NamedTuple, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin, get_type_hints, is_typeddict
 
 from sage_core.api.dispatch import describe
 from sage_core.api.verb import Argument
@@ -24,33 +24,42 @@ _TYPES = {
 }
 _READS = {"readOnlyHint": True}
 _ADDS = {"destructiveHint": False}
-_DESTROYS = {"destructiveHint": True}
+_DESTROYS: dict[str, bool] = {}
+"""The protocol takes a tool with no hints to be destructive."""
 _OFFSET = Argument("offset", int, "", required=False, default=0)
+_ADDED = {"next": int, "file": str, "hint": str}
+"""The fields of a reply that are not in the verb's result."""
 
 
 class Tool(NamedTuple):
     verb: str
     description: str
-    takes: dict[str, str | None]
-    """Each argument's description: the verb's own if None, and none if empty."""
-    gives: dict[str, type]
+    takes: dict[str, str]
+    """The verb's arguments that are offered, each with what the model is told of it."""
+    gives: str
+    """The fields of a reply that its schema lists."""
     hints: dict[str, bool]
+    also: str = ""
+    """The fields that a reply has only when there is something in them."""
 
     def arguments(self) -> list[Argument]:
         known = {each.name: each for each in [_OFFSET, *describe(self.verb).arguments]}
-        return [
-            known[name] if words is None else known[name]._replace(help=words)
-            for name, words in self.takes.items()
-        ]
+        if self.verb == "remove":  # the verb could take several agents instead
+            known["agent"] = known["agent"]._replace(required=True)
+        return [known[name]._replace(help=words) for name, words in self.takes.items()]
+
+    def fields(self) -> dict[str, Any]:
+        """The type of each field that it `gives`, as the verb's result declares it."""
+        result = describe(self.verb).result
+        known: dict[str, Any] = dict(_ADDED)
+        for record in get_args(result) or [result]:
+            known |= get_type_hints(record)
+        return {name: known[name] for name in self.gives.split()}
 
 
-def _plain(names: str) -> dict[str, str | None]:
+def _plain(names: str) -> dict[str, str]:
     return dict.fromkeys(names.split(), "")
 
-
-_AGENT: dict[str, type] = {"name": str, "state": str}
-_NEW_AGENT: dict[str, type] = {"name": str, "runtime": str, "workdir": str}
-_TASK: dict[str, type] = {"id": str, "agent": str, "status": str}
 
 TOOLS = {
     "spawn": Tool(
@@ -59,117 +68,149 @@ TOOLS = {
         {
             "text": "The task, with all context: it cannot see your conversation.",
             "name": "",
-            "runtime": "claude-code, codex, gemini, cline, aider, local... Default: the user's.",
+            "runtime": "claude-code, codex, gemini, cline, local...",
             "model": "",
-            "workdir": "Default: yours.",
-            "worktree": "Its own git worktree. Ask for one if others edit meanwhile; then `merge`.",
+            "workdir": "",
+            "worktree": "Its own git worktree, for parallel edits; then `merge`.",
             "permissions": "Default edit: commands need approval.",
             "allow": "Command prefixes it may run unasked.",
             "instructions": "",
             "verify": "Shell command that must pass, else it tries again.",
             "retries": "",
             "after": "Task ids to finish first; it gets their outputs.",
-            "timeout": "Seconds it may run.",
+            "timeout": "Seconds.",
             "budget_tokens": "",
             "budget_usd": "",
             "key": "Repeating a key starts no second task.",
         },
-        _NEW_AGENT | {"permissions": str, "task": str},
+        "name runtime workdir permissions task",
         _ADDS,
     ),
     "send": Tool(
         "send",
-        "Queue another task for an agent, which remembers earlier ones. Options as in `spawn`.",
+        "Queue another task for an agent, which remembers earlier ones.",
         _plain("agent text verify retries after timeout key"),
-        _TASK,
+        "id agent status",
         _ADDS,
     ),
     "wait": Tool(
         "wait",
-        "Wait for tasks (ids) or agents (names), and get each `result`. Returns early for an "
-        "approval. If timed_out they go on: call again.",
+        "Wait for tasks (ids) or agents (names), and get each `result`. Returns early for a "
+        "request. If timed_out, call again.",
         _plain("tasks agents mode") | {"timeout": f"Seconds. Default {PATIENCE}."},
-        {"tasks": list, "timed_out": bool, "hint": str},
+        "tasks timed_out hint",
         _READS,
     ),
     "result": Tool(
         "result",
-        "A task's output, finished or not. For more, pass `next` as offset, or read `file`.",
+        "A task's output so far. For more, pass `next` as offset.",
         _plain("task offset"),
-        _TASK
-        | {"attempt": int, "output": str, "error": str, "usage": dict, "requests": list}
-        | {"next": int, "file": str},
+        "id agent status attempt output error usage requests changed verified next file",
         _READS,
     ),
     "status": Tool(
-        "status",
-        "List all agents, or one's subtree, busiest first.",
-        _plain("agent offset"),
-        {"agents": list, "next": int},
-        _READS,
+        "status", "List agents, or one's subtree.", _plain("agent offset"), "agents next", _READS
     ),
     "peek": Tool(
         "peek",
-        "An agent's latest text, tool calls and changed files. With a cursor, only what is new.",
+        "An agent's latest text, tool calls and changed files.",
         _plain("agent cursor limit"),
-        {"events": list, "cursor": str, "reset": bool, "files": list, "file": str},
+        "events cursor reset files file",
         _READS,
     ),
     "steer": Tool(
         "steer",
-        "Correct an agent as it works. The text stands for later tasks too, unless once.",
+        "Correct an agent as it works. Holds for later tasks too, unless once.",
         _plain("agent text once clear") | {"restart": "Stop its subtree and redo the task."},
-        _AGENT | {"delivered": str},
+        "name state delivered",
         _DESTROYS,
     ),
-    "cancel": Tool("cancel", "End a task and all it delegated.", _plain("task"), _TASK, _DESTROYS),
+    "cancel": Tool(
+        "cancel", "End a task and all it delegated.", _plain("task"), "id agent status", _DESTROYS
+    ),
+    "retry": Tool("retry", "Rerun a failed task.", _plain("task"), "id", _ADDS, "agent status"),
     "approve": Tool(
         "approve",
-        "Allow an agent's request, or deny it with allow false.",
-        _plain("request allow"),
-        _AGENT,
+        "Allow a request, deny it (allow false), or answer its questions.",
+        _plain("request allow reason answer"),
+        "name state",
         _DESTROYS,
     ),
+    "usage": Tool("usage", "Tokens and cost.", _plain("agent"), "total", _READS),
     "remove": Tool(
         "remove",
-        "Stop and delete an agent.",
-        _plain("agent") | {"force": "Drop unmerged work."},
-        {"name": str},
+        "Delete an agent. force drops unmerged work.",
+        _plain("agent force"),
+        "name",
         _DESTROYS,
     ),
     "diff": Tool(
         "diff",
-        "An agent's changes as a patch, or with stat only the files.",
-        _plain("agent path stat offset"),
-        {"files": list, "skipped": list, "patch": str, "next": int},
+        "An agent's changes as a patch, or a list of files (stat) or hunks. For more, pass cursor.",
+        _plain("agent path stat hunks since_review cursor offset"),
+        "files skipped patch next",
         _READS,
+    ),
+    "discard": Tool(
+        "discard",
+        "Drop its changes, or only some paths or hunk ids.",
+        _plain("agent only"),
+        "files",
+        _DESTROYS,
+    ),
+    "comment": Tool(
+        "comment",
+        "Note a fault at place PATH:LINE, for `review` to send.",
+        _plain("agent place text"),
+        "id",
+        _ADDS,
+        "path start end",
+    ),
+    "review": Tool(
+        "review",
+        "List comments, send them as a task, or get some by another runtime.",
+        _plain("agent send by"),
+        "comments",
+        _ADDS,
     ),
     "merge": Tool(
         "merge",
-        "Bring in the changes from an agent's worktree. A conflict changes nothing.",
-        _plain("agent commit") | {"resolve": "Hand a conflict back as a task."},
-        {"status": str, "files": list, "conflicts": list, "skipped": list, "task": str},
+        "Bring in an agent's worktree changes. resolve hands a conflict back. expect: a diff's id.",
+        _plain("agent commit resolve only expect"),
+        "status files conflicts skipped task",
+        _DESTROYS,
+        "commit warnings",
+    ),
+    "sync": Tool(
+        "sync",
+        "Bring new commits into its worktree.",
+        _plain("agent resolve"),
+        "status",
+        _DESTROYS,
+        "files conflicts task",
+    ),
+    "land": Tool(
+        "land",
+        "Commit agents' work in turn, each passing verify. Failures go back to them.",
+        _plain("agents verify"),
+        "finished",
         _DESTROYS,
     ),
     "history": Tool(
-        "history",
-        "List an agent's turns, last first.",
-        _plain("agent offset"),
-        {"turns": list, "next": int},
-        _READS,
+        "history", "List an agent's turns.", _plain("agent offset"), "turns next", _READS
     ),
     "rewind": Tool(
         "rewind",
-        "Make an agent forget the turns after `to`; files also restores its files.",
+        "Make an agent forget the turns after `to`; files also undoes their edits.",
         _plain("agent to files undo"),
-        {"name": str, "files": list},
+        "name files",
         _DESTROYS,
     ),
     "fork": Tool(
         "fork",
-        "Copy an agent's memory and files, up to turn `to`, to a new agent on any runtime.",
+        "Copy an agent's memory and files, up to turn `to`.",
         _plain("agent name to runtime"),
-        _NEW_AGENT,
+        "name runtime workdir",
         _ADDS,
     ),
 }
@@ -181,9 +222,9 @@ def listing() -> list[Json]:
             "name": name,
             "description": tool.description,
             "inputSchema": _input_schema(tool.arguments()),
-            "outputSchema": _record({key: _schema(shape) for key, shape in tool.gives.items()}),
-            "annotations": tool.hints,
+            "outputSchema": _record({key: _type(shape) for key, shape in tool.fields().items()}),
         }
+        | ({"annotations": tool.hints} if tool.hints else {})
         for name, tool in TOOLS.items()
     ]
 
@@ -219,4 +260,12 @@ def _schema(shape: Any) -> Json:
         return {"type": "string", "enum": list(get_args(shape))}
     if get_origin(shape) is list:
         return {"type": "array", "items": _schema(get_args(shape)[0])}
-    return {"type": _TYPES[shape]}
+    return _type(shape)
+
+
+def _type(shape: Any) -> Json:
+    """Only the outermost type. A reply leaves out a field that would be null."""
+    shape = validate.without_none(shape)
+    if get_origin(shape) is Literal:
+        shape = str
+    return {"type": "object" if is_typeddict(shape) else _TYPES[get_origin(shape) or shape]}

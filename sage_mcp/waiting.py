@@ -1,4 +1,6 @@
-"""`wait`: with progress, a line on each agent that is still at work, and approvals."""
+"""The tools that take time, `wait` and `land`: they send progress, and return before long."""
+
+from copy import copy
 
 import anyio
 
@@ -32,6 +34,21 @@ async def wait(client: Client, host: Host, person: Person, arguments: Json) -> J
     return {**answer, "tasks": tasks, "hint": _hint(client, answer)}
 
 
+async def land(client: Client, host: Host, arguments: Json) -> Json:
+    client = Client(copy(client.caller))
+    client.caller.told = set()  # a request is still news to the `wait` that puts it
+    queued = await client.call_async("land", **arguments, wait=False)
+    if not (queued["finished"] or any(each["requests"] for each in queued["entries"])):
+        names = [each["agent"] for each in queued["entries"]]
+        async with anyio.create_task_group() as group:
+            group.start_soon(_report_progress, host, PATIENCE)
+            with anyio.move_on_after(PATIENCE - 5):
+                await client.call_async("land", agents=names, follow=True)
+            group.cancel_scope.cancel()
+        return await client.call_async("land", agents=names, follow=True, wait=False)
+    return queued
+
+
 async def _until_news(client: Client, host: Host, person: Person, arguments: Json) -> Waited:
     """Wait on through the requests that the person can be asked about: they are not the model's."""
     can_ask = host.shows_forms and not client.caller.agent  # nobody sits at an agent's CLI
@@ -56,7 +73,11 @@ def _requests(client: Client, answer: Waited) -> tuple[list[RequestRecord], list
 def _hint(client: Client, answer: Waited) -> str:
     own, others = _requests(client, answer)
     if own:
-        return f"Answer {own[0]['id']} with `approve`, then `wait` again."
+        how = {
+            "question": ", with a text in `answer` for each question",
+            "plan": "; denying it with a `reason` has the plan revised",
+        }.get(own[0]["kind"], "")
+        return f"Answer {own[0]['id']} with `approve`{how}. Then `wait` again."
     if others:
         return (
             f"Only a person can allow {others[0]['id']}: ask the user to run "

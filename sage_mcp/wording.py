@@ -5,7 +5,8 @@ from sage_mcp.tools import TOOLS
 
 INSTRUCTIONS = """\
 sage runs sub-agents of any vendor. To delegate, `spawn` one per independent piece of work, then \
-`wait` once for all their tasks. Tasks go on when a call times out."""
+`wait` once for all their tasks. Tasks go on when a call times out. You may grant permissions \
+up to {ceiling}."""
 
 DELEGATE = """\
 Do the job below by delegating to sub-agents with sage's tools.
@@ -18,7 +19,8 @@ research, `verify` when a command can tell that the work is right, and `after` w
 another's result.
 4. `wait` once for all the tasks. If it times out, call it again: the work goes on.
 5. If an agent drifts, `peek` and then `steer`. For a follow-up, `send` to the same agent.
-6. Read each worktree's `diff`, `merge` it, and `remove` the agent.
+6. Read each worktree's `diff`. `comment` on what is wrong, and have `review` send that back. \
+Then `merge` it, or `land` several with a `verify` command, and `remove` the agents.
 7. Check what they claim, and report what was done and what failed.
 
 The job: {job}"""

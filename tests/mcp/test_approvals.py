@@ -4,6 +4,7 @@ import anyio
 import mcp_types as types
 import pytest
 
+from tests.support import puppet
 from tests.support.sage import until
 
 ERAS = pytest.mark.parametrize("mode", ["legacy", "auto"])
@@ -72,3 +73,37 @@ def test_a_form_that_is_left_open_holds_up_no_wait_and_still_counts(sage, connec
     until(lambda: mcp("wait", tasks=[task], timeout=0.2)["timed_out"] and shown)
     click.touch()
     assert (mcp.finish(task)["status"], len(shown)) == ("done", 1)
+
+
+ASKS = """#!
+await turn.request(Request("Edit", "a.py", "edit", ["a.py"], unified_diff("a.py", "1\\n", "2\\n")))
+answer = await turn.request(Request("Ask", kind="question", questions=QUESTIONS))
+turn.emit(events.usage(7, 3))
+if answer.answers != ["8080"]:
+    raise SageError(answer.refusal)
+(turn.agent.workdir / "a.py").write_text("2\\n")
+""".replace("QUESTIONS", repr([{"text": "Which port?", "options": ["80", "8080"]}]))
+
+
+def test_an_orchestrator_reads_a_diff_and_a_question_answers_them_and_retries(sage, connect):
+    puppet.install(sage)
+    mcp = connect("--max-permissions", "full")
+    task = mcp("spawn", name="w", runtime="puppet", permissions="ask", text=ASKS, verify="true")
+
+    def next_request():
+        return mcp("wait", tasks=[task["task"]])["tasks"][0]["requests"][0]
+
+    for reply in ({"allow": False, "reason": "ask later"}, {"answer": ["8080"]}):
+        edit = next_request()
+        assert (edit["kind"], edit["diff"][-6:]) == ("edit", "-1\n+2\n")
+        mcp("approve", request=edit["id"])
+        question = next_request()
+        assert question["questions"] == "Which port?\n  1. 80\n  2. 8080"
+        mcp("approve", request=question["id"], **reply)
+        ended = mcp.finish(task["task"])
+        if "reason" in reply:
+            assert "ask later" in ended["error"]
+            assert mcp("retry", task=task["task"])["id"] == task["task"]
+    assert (ended["status"], ended["changed"], ended["verified"]) == ("done", ["a.py"], True)
+    spent = mcp("usage")
+    assert (spent["total"]["input_tokens"], spent["agents"][0]["name"]) == (14, "w")

@@ -39,7 +39,9 @@ def count_tokens(sage):
 
 def test_the_tool_list_is_typed_annotated_documented_and_cheap(mcp, count_tokens):
     listed = mcp.request("list_tools").tools
-    assert all(each.output_schema["properties"] and each.annotations for each in listed)
+    assert all(each.output_schema["properties"] for each in listed)
+    reading = {each.name for each in listed if each.annotations and each.annotations.read_only_hint}
+    assert reading == {"wait", "result", "status", "peek", "usage", "diff", "history"}
     wire = [each.model_dump(by_alias=True, exclude_none=True) for each in listed]
     assert 1000 < count_tokens(json.dumps(wire, separators=(",", ":"))) < 2500
     rows = re.findall(r"^\| `(\w+)` \| (.*?) \|", (tools.ROOT / "docs/mcp.md").read_text(), re.M)
@@ -149,9 +151,11 @@ def test_peek_shows_the_end_of_a_long_text_however_it_was_streamed(sage, mcp, si
 )
 @settings(max_examples=30)
 def test_no_wait_reply_outgrows_its_room_or_hides_a_cut(count, text, repeats):
-    request = {"id": "r-1", "tool": "Bash", "command": text * repeats, "answer": "denied"}
+    request = {"id": "r-1", "tool": "Bash", "command": text * repeats, "answer": None}
+    request |= {"kind": "edit", "diff": text * repeats}
     task = {"id": "t-1798200736-f7989e06", "agent": "a" * 64, "status": "failed", "attempt": 1}
     task |= {"output": text * repeats, "error": text * repeats, "usage": None}
+    task |= {"verified": False, "changed": [text] * repeats}
     answer = {"tasks": [task | {"requests": [request] * 6}] * count, "timed_out": False}
     reply = replies.shape("wait", answer, 0, Caller(Home(Path("/home/someone/.sage")), Path()))
     assert len(orjson.dumps(reply)) < 8000
@@ -214,6 +218,10 @@ def test_work_in_a_worktree_is_reviewed_rewound_forked_and_merged(sage, mcp):
         page = mcp("diff", agent="w", offset=page["next"])
         patch += page["patch"]
     assert patch == sage("diff", "w")["patch"]
+    pages = [mcp("diff", agent="w")]
+    while "cursor" in pages[-1]:
+        pages.append(mcp("diff", agent="w", cursor=pages[-1]["cursor"]))
+    assert "".join(each["patch"] for each in pages) == patch
     assert [each["path"] for each in mcp("diff", agent="w", stat=True)["files"]] == ["bad", "good"]
 
     twin = Path(mcp("fork", agent="w", name="twin")["workdir"])
@@ -223,6 +231,30 @@ def test_work_in_a_worktree_is_reviewed_rewound_forked_and_merged(sage, mcp):
     merged = mcp("merge", agent="w")
     assert (merged["status"], merged["files"]) == ("merged", ["good"])
     assert (sage.cwd / "good").exists()
+
+
+def test_an_orchestrator_reviews_comments_and_lands(sage, connect):
+    repo = Checkout.new(sage.cwd)
+    repo.write({"seed": "1\n"})
+    repo.commit()
+    mcp = connect("--max-permissions", "full")
+    mcp("spawn", name="w", runtime="bash", worktree=True)
+    handler = "handle_message() { if [ -e good ]; then cat; else echo x | tee good bad; fi; }"
+    (sage.folder("w") / "handler.sh").write_text(handler)
+    assert mcp.finish(mcp("send", agent="w", text="go")["id"])["changed"] == ["bad", "good"]
+    bad, _ = mcp("diff", agent="w", hunks=True)["hunks"]
+    assert mcp("discard", agent="w", only=[bad["id"]])["files"] == ["bad"]
+    mcp("comment", agent="w", place="good:1", text="Why x?")
+    (listed,) = mcp("review", agent="w")["comments"]
+    assert (listed["path"], listed["start"], listed["state"]) == ("good", 1, "open")
+    assert "Why x?" in mcp.finish(mcp("review", agent="w", send=True)["task"])["output"]
+
+    repo.write({"seed": "2\n"})
+    repo.commit()
+    assert mcp("sync", agent="w") == {"status": "synced", "files": ["seed"]}
+    landed = mcp("land", agents=["w"], verify="test -e good")
+    assert (landed["finished"], landed["entries"][0]["status"]) == (True, "landed")
+    assert ((sage.cwd / "good").exists(), (sage.cwd / "bad").exists()) == (True, False)
 
 
 def test_resources_and_the_prompt(sage, mcp):
