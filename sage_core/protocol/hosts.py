@@ -37,7 +37,7 @@ class Host(NamedTuple):
 def parse(text: str) -> Host | None:
     try:
         url = urlsplit(text if "://" in text else f"//{text}")
-        name, port = (url.hostname or "").removesuffix("."), url.port or _PORTS.get(url.scheme)
+        name, port = (url.hostname or "").rstrip("."), url.port or _PORTS.get(url.scheme)
     except ValueError:
         return None
     return Host(name, port) if re.fullmatch(_NAME, name) else None

@@ -9,6 +9,7 @@ from tempfile import gettempdir
 from typing import NamedTuple
 
 import sage_core
+from sage_core.base import files
 from sage_core.base.errors import Option, SageError
 from sage_core.git.repo import Repo
 from sage_core.protocol.permissions import SETTINGS_FILES
@@ -88,7 +89,11 @@ def rules_for(places: Places, config: Config, footprint: Footprint, spare: Path)
 def around(checkout: Repo) -> list[Path]:
     """What git needs to read, and the main checkout, whose virtualenv a worktree builds on."""
     main = [checkout.common_dir.parent] if checkout.common_dir.name == ".git" else []
-    return [checkout.root, checkout.git_dir, checkout.common_dir, *main]
+    objects = checkout.common_dir / "objects"
+    borrowed = [
+        real(objects / each) for each in files.read_text(objects / "info/alternates").splitlines()
+    ]
+    return [checkout.root, checkout.git_dir, checkout.common_dir, *main, *borrowed]
 
 
 def allow_commits(rules: PathRules, checkout: Repo, branch: str) -> None:

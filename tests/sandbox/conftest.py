@@ -33,6 +33,13 @@ class Site(ThreadingHTTPServer):
                 page.end_headers()
                 page.wfile.write(b"a page")
 
+            def do_CONNECT(page):
+                """As a proxy, it leads to itself."""
+                self.visits.append(page.path)
+                page.send_response(200)
+                page.end_headers()
+                page.close_connection = False
+
             def log_message(page, *_):
                 pass
 

@@ -204,3 +204,12 @@ def test_a_runtime_that_has_no_footprint_is_refused_and_so_is_the_home(sage, rep
     assert "footprint" in sage.run("create", "-r", "old", "-p", "sandbox", code=None).stderr
     home = ["--workdir", sage.env["HOME"]]
     assert "one project" in sage.run("create", "a", "-p", "sandbox", *home, code=None).stderr
+
+
+def test_connections_go_on_through_the_users_own_proxy(sage, repo, site):
+    further = site("127.0.0.1")
+    sage.env["HTTPS_PROXY"] = further.url
+    sage.configure('[sandbox]\nhosts = ["127.0.0.2"]\n')
+    hire(sage)
+    assert said(sage, probes.fetch("http://127.0.0.2/page")) == "a page"
+    assert further.visits == ["127.0.0.2:80", "/page"]
