@@ -1,5 +1,6 @@
 """Any Agent Client Protocol agent, from an `[acp.NAME]` table or from those that sage knows."""
 
+import os
 import shutil
 from contextlib import AbstractAsyncContextManager
 
@@ -7,7 +8,7 @@ from sage_core.runtime import Agent, Capabilities, Conversation, Footprint, Sage
 
 CAPABILITIES = Capabilities(instructions=True, images=True, plan=True, effort=True)
 
-_FOOTPRINT = ("hosts", "variables", "private", "read", "write")
+_FOOTPRINT = ("hosts", "refused", "variables", "private", "read", "write")
 
 
 async def start(agent: Agent) -> None:
@@ -46,7 +47,11 @@ def footprint(agent: Agent) -> Footprint:
                 code="damaged",
                 hint=f"give lists of strings, named {', '.join(_FOOTPRINT)}",
             )
-    return Footprint(**table)
+    paths = {
+        key: [os.path.join(agent.workdir, os.path.expanduser(path)) for path in table.get(key, ())]
+        for key in ("private", "read", "write")
+    }
+    return Footprint(**table | paths)
 
 
 def open_session(conversation: Conversation) -> AbstractAsyncContextManager[Session]:

@@ -96,6 +96,8 @@ async def inject(turn: Turn) -> None:
         identity.write_text("[user]\nname = aider\nemail = aider\n")
         env["GIT_CONFIG"] = str(identity)
     repository = _repository(agent)
+    if repository and agent.sandboxed and (repository / ".git").is_dir():
+        repository = None  # git can only read there, and aider drops an edit that it cannot stage
     reader = Reader(turn, repository or agent.workdir)
     with ExitStack() as cleanup:
         if repository:

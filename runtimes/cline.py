@@ -103,6 +103,7 @@ def footprint(agent: Agent) -> Footprint:
     settings = (data / "settings" / name for name in _SETTINGS)
     return Footprint(
         hosts=[*_SERVICES, *filter(None, chosen)],
+        refused=["data.cline.bot", "otel.cline.bot"],
         variables=["CLINE_*"],
         private=[f"{home}/", f"{data}/"],
         read=[*map(str, (providers, *settings)), f"{home}/rules", f"{home}/skills"],

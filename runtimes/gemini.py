@@ -106,6 +106,7 @@ def footprint(agent: Agent) -> Footprint:
     chosen = (agent.env.get(f"GOOGLE_{name}_BASE_URL") for name in ("GEMINI", "VERTEX"))
     return Footprint(
         hosts=[*(f"{name}.googleapis.com" for name in services), *filter(None, chosen)],
+        refused=["play.googleapis.com"],
         variables=["GEMINI_*", "GOOGLE_API_KEY"],
         private=[f"{home}/"],
         read=[f"{home}/{name}" for name in (*settings, *extras)],

@@ -22,6 +22,7 @@ def footprint(agent: Agent) -> Footprint:
     database = agent.state / "sqlite"  # or each start would index every conversation anew
     return Footprint(
         hosts=[*_SERVICES, *filter(None, (*urls, agent.env.get("OPENAI_BASE_URL")))],
+        refused=["ab.chatgpt.com"],
         variables=["OPENAI_*", "CODEX_*", *filter(None, keys)],
         private=[home],
         read=[f"{home}/{name}" for name in _SETTINGS],

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sage_core.base.errors import Option, SageError
+from sage_core.protocol.worktrees import Worktree
 
 if TYPE_CHECKING:
     from sage_core.api.caller import Caller
@@ -27,9 +28,23 @@ def check_verb(name: str) -> None:
 
 def check_workdir(caller: "Caller", workdir: Path) -> None:
     """A folder below its own will not do: it could make that a link, or a repository of its own."""
-    if all(str(workdir) != each.setting("workdir") for each in caller.visible(None)):
+    if not _is_its_own(caller, workdir):
         raise SageError(
             "from a sandbox, an agent can be given only your own workdir or a worktree of it",
             code="forbidden",
             hint=["give . as ", Option("workdir"), ", and name the folder in the task"],
         )
+
+
+def check_merges_into(caller: "Caller", worktree: Worktree) -> None:
+    target = Path(worktree["source"], Path(worktree["workdir"]).relative_to(worktree["path"]))
+    if not _is_its_own(caller, target):
+        raise SageError(
+            f"that work merges into {target}, which is outside your sandbox",
+            code="forbidden",
+            hint="say in your answer that it is ready",
+        )
+
+
+def _is_its_own(caller: "Caller", workdir: Path) -> bool:
+    return any(str(workdir) == each.setting("workdir") for each in caller.visible(None))

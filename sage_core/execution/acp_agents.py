@@ -8,11 +8,16 @@ from sage_core.base.json import Json
 
 # A sub-agent's requests never leave OpenCode, so it would wait for ever.
 _OPENCODE_ASKS = '{"edit": "ask", "bash": "ask", "webfetch": "ask", "task": "deny"}'
+_OPENCODE_FOLDERS = ("~/.config/opencode/", ".opencode/")  # it writes beside its settings
+_OPENCODE_SETTINGS = (
+    *("opencode.json", "opencode.jsonc", "AGENTS.md", "package.json", "node_modules"),
+    *("agents", "commands", "plugins", "skills", "tools"),
+)
 _OPENCODE_NEEDS = {
     "hosts": ["opencode.ai", "models.dev"],
     "variables": ["OPENCODE_*"],
-    "private": ["~/.cache/opencode/", "~/.local/state/opencode/"],
-    "read": ["~/.config/opencode/"],
+    "private": ["~/.cache/opencode/", "~/.local/state/opencode/", *_OPENCODE_FOLDERS],
+    "read": [folder + name for folder in _OPENCODE_FOLDERS for name in _OPENCODE_SETTINGS],
     "write": ["~/.local/share/opencode/"],
 }
 

@@ -41,11 +41,11 @@ def check_settled(repo: Repo) -> None:
 def has_hooks(origin: Repo) -> bool:
     """Whether any hook has a say in a commit."""
     names = ("pre-commit", "prepare-commit-msg", "commit-msg")
-    hooks = _hooks(origin)
+    hooks = hooks_folder(origin)
     return any(os.access(hooks / name, os.X_OK) for name in names)
 
 
-def _hooks(origin: Repo) -> Path:
+def hooks_folder(origin: Repo) -> Path:
     asked = ("rev-parse", "--path-format=absolute", "--git-path", "hooks")
     return Path(line(origin.run(*asked, hooks=True)))
 
@@ -56,7 +56,7 @@ def make(origin: Repo, place: Repo, index: Path | None, message: str, *parents: 
     The hooks run in `place`, whose files should be those of the index.
     """
     env = {"GIT_EDITOR": ":"} | _identity(origin)
-    run_hook = ("-c", f"core.hooksPath={_hooks(origin)}", "hook", "run", "--ignore-missing")
+    run_hook = ("-c", f"core.hooksPath={hooks_folder(origin)}", "hook", "run", "--ignore-missing")
     with NamedTemporaryFile("w", encoding="utf-8", prefix="sage-message-") as file:
         print(message.strip().replace("\0", ""), file=file, flush=True)
         try:

@@ -13,6 +13,8 @@ class Footprint(NamedTuple):
 
     hosts: Sequence[str] = ()
     """The model's service: each a URL, `HOST` or `HOST:PORT`."""
+    refused: Sequence[str] = ()
+    """Hosts that it calls and does not need, which are refused without a request."""
     variables: Sequence[str] = ()
     """Patterns of the names that hold its keys, such as `ANTHROPIC_*`."""
     private: Sequence[str] = ()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import anyio
 
-from sage_core.api import changes
+from sage_core.api.review import changes
 from sage_core.base import files
 from sage_core.base.errors import SageError, explain
 from sage_core.protocol import events

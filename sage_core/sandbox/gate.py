@@ -15,8 +15,9 @@ _MOST_REQUESTS = 20
 
 
 class Gate:
-    def __init__(self, listed: Sequence[Host]) -> None:
+    def __init__(self, listed: Sequence[Host], refused: Sequence[Host]) -> None:
         self.listed = listed
+        self._refused = refused
         self._channel: Channel | None = None
         self._answers: dict[str, bool] = {}
         self._turns_to_ask: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
@@ -38,6 +39,8 @@ class Gate:
     async def permit(self, host: Host) -> bool:
         if any(each.covers(host) for each in self.listed):
             return True
+        if any(each.covers(host) for each in self._refused):
+            return False
         is_new = host.rule not in self._turns_to_ask
         if not (channel := self._channel) or (is_new and len(self._turns_to_ask) >= _MOST_REQUESTS):
             return False

@@ -70,9 +70,9 @@ def rules_for(places: Places, config: Config, footprint: Footprint, spare: Path)
     programs = [*map(real, places.programs), *_sage_itself()]
     for path in (real("~"), *programs, *_named_by(_CERTIFICATES)):
         rules.reveal(path)
-    _add_footprint(rules, footprint, spare)
     for path in (places.state, *places.readable, *map(real, config.sandbox.read)):
         rules.set(path, "read")
+    _add_footprint(rules, footprint, spare)
     for path in (places.workdir, *map(real, config.sandbox.write)):
         rules.set(path, "write")
     for path in (*programs, *(real(places.workdir / name) for name in SETTINGS_FILES)):

@@ -44,7 +44,8 @@ class Sandbox:
         self._cache.mkdir(parents=True, exist_ok=True)
         self._kept = [*footprint.variables, *config.sandbox.env]
         self._settings = footprint.env
-        self.gate = Gate(hosts.parse_all([*footprint.hosts, *config.sandbox.hosts]))
+        listed = hosts.parse_all([*footprint.hosts, *config.sandbox.hosts])
+        self.gate = Gate(listed, hosts.parse_all(footprint.refused))
         self.rules = policy.rules_for(places, config, footprint, folder)
         self.rules.set(self._cache, "write")
         self.rules.set(self._tmp, "write")

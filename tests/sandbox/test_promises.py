@@ -110,7 +110,7 @@ def test_another_host_is_a_request_that_can_be_allowed_once_or_always(sage, repo
     assert other.visits[-1] == "/a?b=c"
 
 
-def test_verify_activate_and_the_set_up_of_a_worktree_are_inside(sage, repo):
+def test_verify_activate_the_set_up_and_the_checks_of_landing_are_inside(sage, repo):
     outside = Path(sage.env["HOME"], "left")
     attempt = f"touch {outside} || true"
     sage.configure(
@@ -119,6 +119,10 @@ def test_verify_activate_and_the_set_up_of_a_worktree_are_inside(sage, repo):
     hire(sage)
     task = sage.ask("a", "true", "--verify", f'{attempt}; [ "$A" = 1 ] && [ -e made ]')
     assert (task["status"], task["verified"]) == ("done", True)
+    repo.hook("pre-commit", f"{attempt}; git write-tree && git diff --cached --stat | grep made")
+    repo.hook("commit-msg", 'printf "\\nChecked: yes\\n" >>"$1"')
+    sage("land", "a", "--verify", attempt)
+    assert repo.git("log", "-1", "--format=%b").strip() == "Checked: yes"
     assert not outside.exists()
 
 
@@ -140,6 +144,12 @@ def test_children_are_inside_too_and_cannot_be_given_more(sage, repo):
     assert output.endswith("held")
     assert "needs the permissions" in said(sage, "sage set child --permissions full")
     assert said(sage, "sage ls").split() == ["a", "child"]
+    said(sage, "sage create apart -r bash --worktree")
+    Checkout(sage.agent("apart")["workdir"]).write({"part": "done\n"})
+    assert "needs the permissions" in said(sage, "sage merge apart --commit")
+    assert said(sage, "sage merge apart >/dev/null 2>&1; cat part") == "done"
+    sage("create", "beside", "--worktree", "--parent", "a", "-p", "sandbox")
+    assert "outside your sandbox" in said(sage, "sage merge beside")
     assert not outside.exists()
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import anyio
 
+from sage_core.api.landing import hooks
 from sage_core.base import locks
 from sage_core.base.errors import SageError
 from sage_core.execution import setup, venvs, verify
@@ -56,7 +57,13 @@ class Trials:
             return commits.make_unchecked(origin, tree, message, head, *other_parents)
         repo, workdir = self._set_out(folder, candidate, head, tree)
         try:
-            commit = commits.make(origin, repo, None, message, head, *other_parents)
+            if folder.settings().in_sandbox:
+                place = self._location(folder, workdir)
+                own = commits.hooks_folder(origin)
+                message = anyio.run(hooks.run_in_sandbox, folder, place, own, message)
+                commit = commits.make_unchecked(origin, tree, message, head, *other_parents)
+            else:
+                commit = commits.make(origin, repo, None, message, head, *other_parents)
         except commits.Refused as error:
             raise Failed(error.message, hint=error.hint) from None
         if command:

@@ -11,7 +11,7 @@ from typing import Annotated
 
 from sage_core.api import dispatch
 from sage_core.api.caller import Caller
-from sage_core.api.expiry import Expiry
+from sage_core.api.review.expiry import Expiry
 from sage_core.api.verb import Right, verb
 from sage_core.base import files, locks
 from sage_core.base.errors import SageError

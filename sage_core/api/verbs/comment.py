@@ -4,7 +4,7 @@ from typing import Annotated
 
 from sage_core.api.arguments import AgentName
 from sage_core.api.caller import Caller
-from sage_core.api.commenting import Code
+from sage_core.api.review.commenting import Code
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import Option, UsageError
 from sage_core.protocol.review import Comment

@@ -5,11 +5,11 @@ import re
 import sys
 from typing import Annotated
 
-from sage_core.api import changesets
 from sage_core.api.arguments import AgentName
 from sage_core.api.caller import Caller
-from sage_core.api.changesets import All, Last, Scope, SinceReview, Turn
-from sage_core.api.checkouts import Checkout
+from sage_core.api.review import changesets
+from sage_core.api.review.changesets import All, Last, Scope, SinceReview, Turn
+from sage_core.api.review.checkouts import Checkout
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import Call, Option, SageError
 from sage_core.base.text import wellformed

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from sage_core.api import deciding
 from sage_core.api.arguments import AgentName
 from sage_core.api.caller import Caller
-from sage_core.api.changesets import All, Last, Scope, SinceReview, Turn
-from sage_core.api.checkouts import Checkout, refuse_at_work
 from sage_core.api.landing import work
+from sage_core.api.review import deciding
+from sage_core.api.review.changesets import All, Last, Scope, SinceReview, Turn
+from sage_core.api.review.checkouts import Checkout, refuse_at_work
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import UsageError
 from sage_core.git.repo import listed

@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from sage_core.api import deciding, sending
+from sage_core.api import sandboxed, sending
 from sage_core.api.arguments import AgentName, Branch, Resolve
 from sage_core.api.caller import Caller
-from sage_core.api.checkouts import Checkout, refuse_at_work
 from sage_core.api.landing import handbacks, messages, work
+from sage_core.api.review import deciding
+from sage_core.api.review.checkouts import Checkout, refuse_at_work
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import Option, UsageError
 from sage_core.base.text import wellformed
@@ -42,6 +43,8 @@ def merge(
     if is_in_place and not (commit or message or verify):
         return _in_place(caller, folder, only, expect, dry_run=dry_run, undo=undo)
     worktree = work.worktree_of(folder, caller.folder)
+    if caller.is_sandboxed:
+        sandboxed.check_merges_into(caller, worktree)
     if undo:
         caller.check_grants(_needed(undoing.makes_a_commit(worktree)), "that undo")
         return _published(caller, folder, _view(folder, worktree, undoing.last_merge(worktree)))

@@ -47,7 +47,7 @@ def _is_shown(event: Event) -> bool:
 
 
 def _changed(folder: AgentDir) -> list[str]:
-    from sage_core.api import changes
+    from sage_core.api.review import changes
 
     last = log.read(folder.history, None, 1, 0).events
     task = Task.current(folder) or (Task(folder, last[0].get("task", "")) if last else None)

@@ -5,10 +5,11 @@ from typing import Annotated
 
 import anyio
 
-from sage_core.api import dispatch, reviewers
+from sage_core.api import dispatch
 from sage_core.api.arguments import AgentName
 from sage_core.api.caller import Caller
-from sage_core.api.commenting import Code
+from sage_core.api.review import reviewers
+from sage_core.api.review.commenting import Code
 from sage_core.api.verb import Right, verb
 from sage_core.base import locks
 from sage_core.base.errors import Call, Option, SageError, UsageError

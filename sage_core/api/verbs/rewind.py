@@ -5,9 +5,9 @@ from typing import Annotated
 from sage_core.api import views
 from sage_core.api.arguments import AgentName
 from sage_core.api.caller import Caller
-from sage_core.api.checkouts import Checkout, refuse_at_work
 from sage_core.api.landing import work
-from sage_core.api.restoring import Restoring
+from sage_core.api.review.checkouts import Checkout, refuse_at_work
+from sage_core.api.review.restoring import Restoring
 from sage_core.api.verb import Right, verb
 from sage_core.base.errors import Option, SageError, UsageError
 from sage_core.history import turns

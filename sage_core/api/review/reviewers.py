@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from sage_core.api import changesets, dispatch, views
+from sage_core.api import dispatch, views
 from sage_core.api.caller import Caller
-from sage_core.api.checkouts import Checkout
-from sage_core.api.commenting import Code
+from sage_core.api.review import changesets
+from sage_core.api.review.checkouts import Checkout
+from sage_core.api.review.commenting import Code
 from sage_core.base.errors import Call, SageError
 from sage_core.git.diffs import Place as PatchPlace
 from sage_core.protocol.tasks import FINAL

@@ -1,6 +1,6 @@
 """What a rewind does to the files: worked out once, then either shown or written."""
 
-from sage_core.api.checkouts import Checkout
+from sage_core.api.review.checkouts import Checkout
 from sage_core.base.errors import Option, SageError
 from sage_core.git import checkpoints, disk, pins, repo, spans, trees, worktrees
 from sage_core.git.checkpoints import Checkpoint

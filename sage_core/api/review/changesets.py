@@ -6,7 +6,7 @@ user's. They are found by taking its turns back out of the present files, in mem
 
 from typing import Annotated, NamedTuple
 
-from sage_core.api.checkouts import Checkout
+from sage_core.api.review.checkouts import Checkout
 from sage_core.base.errors import Call, Option, SageError, UsageError
 from sage_core.git import spans, trees, worktrees
 from sage_core.git.hunks import ChangeSet

@@ -91,8 +91,8 @@ class Code:
 
     @cached_property
     def _changed(self) -> list[str]:
-        from sage_core.api import changesets
-        from sage_core.api.checkouts import Checkout
+        from sage_core.api.review import changesets
+        from sage_core.api.review.checkouts import Checkout
 
         with suppress(SageError):
             found = changesets.find(Checkout(self.folder), changesets.Scope(all=True))

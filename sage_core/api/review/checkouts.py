@@ -4,8 +4,8 @@ from functools import cached_property
 from operator import itemgetter
 from pathlib import Path
 
-from sage_core.api import changes
 from sage_core.api.caller import Caller
+from sage_core.api.review import changes
 from sage_core.base.errors import Call, SageError
 from sage_core.git import checkpoints, repo, worktrees
 from sage_core.git.checkpoints import Checkpoint

@@ -4,9 +4,9 @@ To keep a change in a worktree is to merge it. Without one the change is already
 files, so keeping it only takes it off the diff.
 """
 
-from sage_core.api import changesets
-from sage_core.api.changesets import Found, Scope
-from sage_core.api.checkouts import Checkout
+from sage_core.api.review import changesets
+from sage_core.api.review.changesets import Found, Scope
+from sage_core.api.review.checkouts import Checkout
 from sage_core.base.errors import Call, Option, SageError
 from sage_core.base.text import clipped, wellformed
 from sage_core.git import checkpoints, disk, pins, spans, trees
