@@ -67,4 +67,10 @@ def _shown(agent: LiveAgent) -> LiveAgent:
 def _offered(request: RequestRecord) -> OfferedRequest:
     choices = answers.choices(request)
     always = any(each["name"] == "always" for each in choices)
-    return {**request, "command": render.asked(request), "always": always, "choices": choices}
+    shown = OfferedRequest(**request, always=always, choices=choices)
+    shown["command"] = render.asked(request)
+    if diff := request.get("diff"):
+        shown["diff"] = render.visible_diff(diff)
+    if rule := request.get("rule"):
+        shown["rule"] = render.visible(rule)
+    return shown

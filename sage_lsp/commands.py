@@ -11,10 +11,10 @@ from sage_core.api.arguments import AgentName
 from sage_core.api.verb import Right, Verb
 from sage_core.base.errors import SageError, UsageError, as_sage_error, to_json
 from sage_core.base.json import Json
-from sage_core.base.text import preview
 from sage_lsp.board import Board
 from sage_lsp.documents import Documents
 from sage_lsp.feeds import TAIL, Feed, Feeds, Format
+from sage_lsp.review.decisions import Decisions
 from sage_lsp.source import Source
 from sage_lsp.window import Window
 from sage_lsp.wording import for_editor
@@ -33,10 +33,11 @@ class Refusal(JsonRpcException):
 
 
 class Commands:
-    def __init__(self, window: Window, board: Board, feeds: Feeds) -> None:
+    def __init__(self, window: Window, board: Board, feeds: Feeds, decisions: Decisions) -> None:
         self._window = window
         self._board = board
         self._feeds = feeds
+        self._decisions = decisions
         self._documents = Documents(window, feeds)
 
     async def execute(self, params: types.ExecuteCommandParams) -> Json:
@@ -66,14 +67,15 @@ class Commands:
             document = window.server.workspace.get_text_document(str(reference.get("uri")))
             arguments |= Source(document).task_of(reference)
         opening = name in ("create", "send") and arguments.pop("open", False)
+        if window.wants("review"):
+            await self._decisions.refuse_unsaved(name, arguments)
         answer = await window.call(name, **arguments)
         if name in ("create", "fork"):  # whoever hears of an agent can count on its being listed
             await self._board.refresh({answer["name"]})
         if opening:
             await self.open(agent=answer["name" if name == "create" else "agent"])
-        if name == "merge" and window.wants("documents"):  # with no plugin, a result goes unseen
-            listed = preview(", ".join(answer["conflicts"] or answer["files"]), 300)
-            window.say(f"{answer['status'].capitalize()}: {listed or 'nothing to merge'}")
+        if window.wants("review"):
+            self._decisions.report(name, arguments, answer)
         return answer
 
     async def subscribe(
@@ -102,9 +104,15 @@ class Commands:
         return {}
 
     async def open(
-        self, *, agent: AgentName, diff: Annotated[bool, "Its changes, not its words."] = False
+        self,
+        *,
+        agent: AgentName,
+        diff: Annotated[bool, "Its changes, not its words."] = False,
+        path: Annotated[str | None, "Its own copy of this file, which it has changed."] = None,
     ) -> Json:
-        if not self._window.wants("documents"):
+        if path:
+            await self._documents.file(agent, path)
+        elif not self._window.wants("documents"):
             self._window.notify("sage/open", {"agent": agent, "diff": diff})
         elif diff:
             await self._documents.diff(agent)

@@ -40,6 +40,10 @@ class Documents:
         files.write(path := Path(self._folder.name, f"{agent}.diff"), patch)
         await self._show(path)
 
+    async def file(self, agent: str, path: str) -> None:
+        changes = await self._window.call("diff", agent=agent, all=True, path=path, stat=True)
+        await self._show(Path(changes["root"], path))
+
     @cached_property
     def _folder(self) -> TemporaryDirectory[str]:
         """This server's own, so that two windows never write to one file."""

@@ -12,13 +12,19 @@ from sage_core.api.client import Client
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_core.history import render
-from sage_core.protocol.streams import Batch
+from sage_core.protocol.streams import Batch, Stretch
 
 Format = Literal["events", "markdown", "pieces"]
 
 TAIL = 200
 _PAUSE = 0.003
 """Seconds after each batch. The more agents are busy, the larger and cheaper their batches."""
+
+
+class PieceBatch(Stretch):
+    """`sage/events`, in the format `pieces`."""
+
+    pieces: list[render.Piece]
 
 
 class Feed:
@@ -46,6 +52,9 @@ class Feed:
         if batch["reset"]:
             self._begin()
         rest = {key: value for key, value in batch.items() if key != "events"}
+        for event in batch["events"]:
+            if event["type"] == "usage" and (context := event["payload"].get("context")):
+                rest["context"] = context
         self._deliver(rest | {self._form: self._rendered(batch)})
 
     def _begin(self) -> None:

@@ -17,8 +17,11 @@ from sage_core.history import render
 from sage_core.protocol.results import TaskView
 from sage_core.protocol.tasks import FINAL
 from sage_lsp.board import Board
+from sage_lsp.review.actions import Actions
+from sage_lsp.review.comments import SOURCE
 from sage_lsp.source import Comment, Source
-from sage_lsp.window import Window
+from sage_lsp.window import Window, command
+from sage_lsp.wording import title_of
 
 _FIX = "Fix the problems in the attached code."
 _EXPLAIN = "Explain the attached code. Change nothing."
@@ -27,16 +30,18 @@ _MOST_AGENTS = 3
 
 
 class Offers:
-    def __init__(self, window: Window, board: Board) -> None:
+    def __init__(self, window: Window, board: Board, review: Actions) -> None:
         self._window = window
         self._board = board
+        self._review = review
 
     async def actions(
         self, params: types.CodeActionParams
     ) -> list[types.CodeAction | types.Command]:
         source, span, context = self._source(params.text_document), params.range, params.context
-        code = source.selection(span, context.diagnostics)
-        fixes = [*self._handing_over("Fix", _FIX, code)] if context.diagnostics else []
+        problems = [each for each in context.diagnostics if each.source != SOURCE]
+        code = source.selection(span, problems)
+        fixes = [*self._handing_over("Fix", _FIX, code)] if problems else []
         others = [*self._approvals()]
         if comment := source.comment_at(span.start.line):
             others += self._for_comment(source, comment, await self._task_of(comment))
@@ -44,6 +49,13 @@ class Offers:
             others += self._handing_over("Fix", _FIX, code)
             others += self._handing_over("Explain", _EXPLAIN, code, explaining=True)
         edits = [*self._naming(source, span.start.line)]
+        asked = context.trigger_kind != types.CodeActionTriggerKind.Automatic
+        if asked and not context.only and self._window.wants("review"):  # it costs a diff
+            for offer in await self._review.at(source, span.start.line):
+                if isinstance(offer, types.Command):
+                    others.append(offer)
+                else:
+                    edits.append(offer)
         if context.only:
             fixes = fixes if types.CodeActionKind.QuickFix in context.only else []
             others, edits = [], []
@@ -51,7 +63,7 @@ class Offers:
             return [*fixes, *others]
         kind = types.CodeActionKind.QuickFix
         return [
-            *(types.CodeAction(c.title, kind, context.diagnostics, command=c) for c in fixes),
+            *(types.CodeAction(c.title, kind, problems, command=c) for c in fixes),
             *(types.CodeAction(c.title, command=c) for c in others),
             *edits,
         ]
@@ -59,9 +71,9 @@ class Offers:
     async def lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
         source = self._source(params.text_document)
         offers = [
-            types.CodeLens(comment.span, command)
+            types.CodeLens(comment.span, offer)
             for comment in source.comments
-            for command in self._for_comment(source, comment, await self._task_of(comment))
+            for offer in self._for_comment(source, comment, await self._task_of(comment))
         ]
         hint = types.Command(self._how_to_name(), "")
         return offers + [types.CodeLens(gap, hint) for gap in source.missing_names()]
@@ -123,11 +135,11 @@ class Offers:
         tops = (each for each in self._board.agents.values() if not each["parent"])
         agents = [each for each in tops if each["project"] in (None, repository)]
         for agent in sorted(agents, key=lambda each: each["state"] != "idle")[:_MOST_AGENTS]:
-            yield _command(f"{title} with {agent['name']}", "send", task, agent=agent["name"])
+            yield command(f"{title} with {agent['name']}", "send", task, agent=agent["name"])
         task["workdir"] = folder
-        yield _command(f"{title} with a new agent", "create", task)
+        yield command(f"{title} with a new agent", "create", task)
         if repository and not explaining:
-            yield _command(f"{title} with a new agent in a worktree", "create", task, worktree=True)
+            yield command(f"{title} with a new agent in a worktree", "create", task, worktree=True)
 
     def _how_to_name(self) -> str:
         return f"Name an agent, as in “@sage {next(iter(self._board.agents), 'worker')}: …”"
@@ -143,8 +155,8 @@ class Offers:
         for name, agent in self._board.agents.items():
             for request in agent["requests"] if self._window.wants("approvals") else ():
                 for choice in answers.choices(request):
-                    title = f"{choice['title']} {name}: {preview(render.asked(request))}"
-                    yield _command(title, "approve", choice["arguments"])
+                    title = f"{title_of(choice, request)} {name}: {preview(render.asked(request))}"
+                    yield command(title, "approve", choice["arguments"])
 
     def _for_comment(
         self, source: Source, comment: Comment, task: TaskView | None
@@ -153,22 +165,22 @@ class Offers:
         new: Json = {"from_comment": source.reference(comment)}
         if not agent:
             new["workdir"], repository = self._window.place_of(source.path)
-            yield _command(f"Create {name} and send", "create", new, name=name)
+            yield command(f"Create {name} and send", "create", new, name=name)
             if repository:
                 title = f"Create {name} in a worktree and send"
-                yield _command(title, "create", new, name=name, worktree=True)
+                yield command(title, "create", new, name=name, worktree=True)
         elif not task:
-            yield _command(f"Send to {name}", "send", new, agent=name)
+            yield command(f"Send to {name}", "send", new, agent=name)
         else:
-            yield _command(f"Open {name} ({task['status']})", "open", agent=name)
+            yield command(f"Open {name} ({task['status']})", "open", agent=name)
             if task["status"] not in FINAL:
-                yield _command("Cancel", "cancel", task=task["id"])
+                yield command("Cancel", "cancel", task=task["id"])
             elif task["status"] != "done":
-                yield _command("Retry", "retry", task=task["id"])
+                yield command("Retry", "retry", task=task["id"])
             elif agent["project"]:
-                yield _command("Review changes", "open", agent=name, diff=True)
+                yield command("Review changes", "open", agent=name, diff=True)
                 if agent["worktree"]:
-                    yield _command("Merge", "merge", agent=name)
+                    yield command("Merge", "merge", agent=name)
 
     async def _task_of(self, comment: Comment) -> TaskView | None:
         """The task that a comment became, found by the key that it was sent with."""
@@ -180,7 +192,3 @@ class Offers:
 
 def _start_of(output: str) -> str:
     return output if len(output) <= 2000 else f"{output[:2000]}\n[the rest is in the transcript]"
-
-
-def _command(title: str, verb: str, shared: Json | None = None, /, **own: object) -> types.Command:
-    return types.Command(title, f"sage.{verb}", arguments=[{**(shared or {}), **own}])

@@ -12,6 +12,9 @@ from sage_lsp import commands, notices
 from sage_lsp.board import Board
 from sage_lsp.feeds import Feeds
 from sage_lsp.offers import Offers
+from sage_lsp.review.actions import Actions
+from sage_lsp.review.comments import Comments
+from sage_lsp.review.decisions import Decisions
 from sage_lsp.window import Window
 
 
@@ -20,8 +23,10 @@ def create(client: Client, version: str) -> LanguageServer:
     server = LanguageServer("sage", version, types.TextDocumentSyncKind.Full)
     window, feeds = Window(server, client), Feeds()
     board = Board(window)
-    offers, progress = Offers(window, board), notices.Progress(window, board)
-    verbs = commands.Commands(window, board, feeds)
+    comments, decisions = Comments(window, board), Decisions(window, board)
+    offers = Offers(window, board, Actions(window, board, comments, decisions))
+    progress = notices.Progress(window, board)
+    verbs = commands.Commands(window, board, feeds, decisions)
 
     async def serve(_: types.InitializedParams) -> None:
         """Everything that goes on between requests, until `shutdown` cancels it."""
@@ -34,6 +39,8 @@ def create(client: Client, version: str) -> LanguageServer:
             group.start_soon(offers.keep_lenses_current)
             if window.wants("progress"):
                 group.start_soon(progress.show)
+            if window.wants("review"):
+                group.start_soon(comments.keep_current)
             if window.wants("approvals"):
                 group.start_soon(notices.put_requests, window, board)
 
@@ -44,6 +51,11 @@ def create(client: Client, version: str) -> LanguageServer:
     def text_changed(params: types.DidChangeTextDocumentParams) -> None:
         for change in params.content_changes:
             server.workspace.update_text_document(params.text_document, change)
+        decisions.edited.add(params.text_document.uri)
+
+    async def text_saved(params: types.DidSaveTextDocumentParams) -> None:
+        decisions.edited.discard(params.text_document.uri)
+        await comments.follow_lines(params.text_document.uri)
 
     for name in commands.NAMES:
         server.command(name)(lambda: None)  # to be listed; `verbs.execute` runs them all
@@ -58,6 +70,7 @@ def create(client: Client, version: str) -> LanguageServer:
     feature, after_a_space = server.feature, types.CompletionOptions(trigger_characters=[" "])
     feature(types.INITIALIZE)(partial(window.initialize))
     feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)(folders_changed)
+    feature(types.TEXT_DOCUMENT_DID_SAVE)(text_saved)
     feature(types.TEXT_DOCUMENT_CODE_ACTION)(partial(offers.actions))
     feature(types.TEXT_DOCUMENT_CODE_LENS)(partial(offers.lenses))
     feature(types.TEXT_DOCUMENT_COMPLETION, after_a_space)(partial(offers.completions))

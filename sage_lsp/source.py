@@ -11,6 +11,7 @@ from pygls.workspace import TextDocument
 
 from sage_core.base.errors import SageError
 from sage_core.base.json import Json
+from sage_core.base.text import decode
 from sage_core.protocol.names import NAME
 
 _MENTION = r"(?:#|//|--|;|%|/\*|^\s*[*\"]|\(\*)[!/]?\s*@sage"
@@ -104,6 +105,21 @@ class Source:
         ]
         return self._whole_lines(first, last) | {"diagnostics": problems}
 
+    def stands_alone(self, comment: Comment) -> bool:
+        """Whether there is no code on its line."""
+        return bool(re.match(rf"\W*{_MENTION}", self._lines[comment.line]))
+
+    def is_in(self, saved: bytes) -> bool:
+        """Whether a file holds just this text."""
+        return _lines_of(saved) == self._lines
+
+    def saved_line_under(self, comment: Comment, saved: bytes) -> int | None:
+        """The number that the line under a comment has on disk, unless more than it is unsaved."""
+        if self.is_in(saved):
+            return comment.line + 2
+        others = [line for number, line in enumerate(self._lines) if number != comment.line]
+        return comment.line + 1 if _lines_of(saved) == others else None
+
     def _mentions(self) -> Iterator[tuple[int, str]]:
         return ((number, line) for number, line in enumerate(self._lines) if "@sage" in line)
 
@@ -127,3 +143,7 @@ class Source:
     def _span(self, number: int, *columns: int) -> types.Range:
         units = (self._codec.client_num_units(self._line(number)[:each]) for each in columns)
         return types.Range(*(types.Position(number, each) for each in units))
+
+
+def _lines_of(saved: bytes) -> list[str]:
+    return decode(saved).split("\n")

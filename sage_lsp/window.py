@@ -15,7 +15,7 @@ from sage_core.base.errors import SageError
 from sage_core.base.json import Json
 from sage_lsp.wording import for_editor
 
-Part = Literal["approvals", "progress", "documents"]
+Part = Literal["approvals", "progress", "documents", "review"]
 """What the server shows through standard LSP, unless a plugin takes it over."""
 
 
@@ -58,6 +58,8 @@ class Window:
         return str(folder), self._repositories.get(folder)
 
     def wants(self, part: Part) -> bool:
+        if part == "review" and part not in self._options:  # whoever draws diffs has a review
+            return self.wants("documents")
         return self._options.get(part) is not False
 
     def shows_documents(self) -> bool:
@@ -87,3 +89,8 @@ class Window:
             await self.call(verb, **arguments)
         except SageError as error:
             self.say(error.worded(for_editor), types.MessageType.Error)
+
+
+def command(title: str, verb: str, shared: Json | None = None, /, **own: object) -> types.Command:
+    """A verb and its arguments, for a person to choose."""
+    return types.Command(title, f"sage.{verb}", arguments=[{**(shared or {}), **own}])

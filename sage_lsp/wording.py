@@ -1,6 +1,9 @@
-"""Hints, for someone who is in an editor and not in a shell."""
+"""Hints and answers, for someone who is in an editor and not in a shell."""
 
 from sage_core.base.errors import Call, Option
+from sage_core.history import render
+from sage_core.protocol.requests import RequestRecord
+from sage_core.protocol.streams import Choice
 
 
 def for_editor(part: Call | Option) -> str:
@@ -9,3 +12,9 @@ def for_editor(part: Call | Option) -> str:
         return f"“{part.name.replace('_', ' ')}”"
     options = [for_editor(Option(name)) for name, on in part.arguments.items() if on is True]
     return f"“{part.verb}”" + (f" with {' and '.join(options)}" if options else "")
+
+
+def title_of(choice: Choice, request: RequestRecord) -> str:
+    """A menu has no room for small print, so the rule that an answer saves is in its title."""
+    rule = f" “{render.visible(request.get('rule'))}”" if choice["name"] == "always" else ""
+    return choice["title"] + rule

@@ -6,7 +6,7 @@ A hint is text with verbs and their options in it, which each door words for its
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from sage_core.base.json import Json
 
@@ -139,10 +139,25 @@ def explain(error: BaseException) -> str:
     return str(as_sage_error(error))
 
 
-def to_json(error: BaseException) -> Json:
-    """A failure as data, to pass to another process."""
+class HintedCall(TypedDict):
+    verb: str
+    arguments: Json
 
-    def encoded(part: str | Call | Option) -> object:
+
+class HintedOption(TypedDict):
+    option: str
+
+
+class Failure(TypedDict):
+    """An error as data, to pass to another process."""
+
+    code: Code
+    message: str
+    hint: list[str | HintedCall | HintedOption]
+
+
+def to_json(error: BaseException) -> Failure:
+    def encoded(part: str | Call | Option) -> str | HintedCall | HintedOption:
         if isinstance(part, Call):
             return {"verb": part.verb, "arguments": part.arguments}
         return {"option": part.name} if isinstance(part, Option) else part

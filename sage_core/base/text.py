@@ -41,6 +41,10 @@ def preview(text: str, width: int = 80) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
 def wellformed(text: str) -> str:
     """Text that UTF-8 can hold: argv and JSON can both smuggle in half a character."""
     return text if text.isascii() else text.encode("utf-8", "replace").decode()

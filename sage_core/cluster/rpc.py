@@ -63,7 +63,7 @@ class Peer:
                             self._settle(number, failure, value)
             self._is_closed = True
             for number in list(self._awaited):
-                self._settle(number, errors.to_json(Interrupted(self._lost)), None)
+                self._settle(number, dict(errors.to_json(Interrupted(self._lost))), None)
             group.cancel_scope.cancel()
 
     async def _answer(

@@ -3,23 +3,28 @@
 from typing import Literal, NotRequired, TypedDict
 
 from sage_core.base.json import Json
-from sage_core.protocol.events import Event
+from sage_core.protocol.events import ContextUse, Event
 from sage_core.protocol.requests import RequestRecord
 from sage_core.protocol.results import AgentView
 
 ChoiceName = Literal["allow", "always", "deny", "answer"]
 
 
-class Batch(TypedDict):
+class Stretch(TypedDict):
     """A stretch of an agent's history."""
 
     agent: str
-    events: list[Event]
     cursor: str
     reset: bool
     """These events follow no others: there was no cursor, or the history was cut."""
     earlier: bool
     """In a batch that resets, whether older events exist."""
+    context: NotRequired[ContextUse]
+    """For an editor, how full the context is, if this stretch says."""
+
+
+class Batch(Stretch):
+    events: list[Event]
 
 
 class LiveAgent(AgentView):
@@ -27,6 +32,8 @@ class LiveAgent(AgentView):
 
     activity: str | None
     """The running task's latest tool call, on one line."""
+    review: str | None
+    """It changes with the agent's comments, keeps and discards. Null before the first."""
 
 
 class Choice(TypedDict):
@@ -39,7 +46,8 @@ class Choice(TypedDict):
 
 
 class OfferedRequest(RequestRecord):
-    """A request as an editor gets it, with control characters in `command` spelled out."""
+    """A request as an editor gets it, with the control characters of its command, diff and rule
+    spelled out."""
 
     always: bool
     """Whether it can be saved as a rule."""

@@ -37,13 +37,18 @@ def error_codes() -> dict[str, str]:
     return {code: comments.get(code, "") for code in get_args(errors.Code)}
 
 
+def is_record(shape: Any) -> bool:
+    """A TypedDict, or a named tuple, which is sent as an object too."""
+    return is_typeddict(shape) or hasattr(shape, "_fields")
+
+
 def records(shapes: Iterable[Any]) -> list[Any]:
     """The TypedDicts that these types are made of, in the order of their names."""
     found: dict[str, Any] = {}
     pending = list(shapes)
     while pending:
         shape = pending.pop()
-        if not is_typeddict(shape):
+        if not is_record(shape):
             pending += get_args(shape)
         elif shape.__name__ not in found:
             found[shape.__name__] = shape
@@ -61,9 +66,9 @@ def bases(record: Any) -> list[Any]:
 def own_fields(record: Any) -> list[Field]:
     """The fields of a TypedDict that it does not get from its `bases`."""
     inherited = {item for base in bases(record) for item in get_type_hints(base).items()}
-    described = _descriptions(record)
+    described, optional = _descriptions(record), getattr(record, "__optional_keys__", ())
     return [
-        Field(name, shape, name in record.__required_keys__, described.get(name, ""))
+        Field(name, shape, name not in optional, described.get(name, ""))
         for name, shape in get_type_hints(record).items()
         if (name, shape) not in inherited
     ]

@@ -1,21 +1,25 @@
 """The protocol as TypeScript."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, is_typeddict
+from typing import Any, Literal, Union, get_args, get_origin
 
+from sage_core.base.errors import Failure
+from sage_core.protocol.streams import AgentNews, OfferedRequest
+from sage_lsp.feeds import PieceBatch
 from scripts.codegen import declarations
 from scripts.codegen.declarations import Field
 
 _HEAD = "/** sage's protocol. scripts/generate writes this file from sage_core: do not edit it. */"
+_FOR_EDITORS = (AgentNews, OfferedRequest, PieceBatch, Failure)
 _PLAIN = {str: "string", int: "number", float: "number", bool: "boolean", NoneType: "null"}
 
 
 def module() -> str:
     verbs, events = declarations.verbs(), declarations.events()
     shapes = [each.shape for verb in verbs for each in verb.arguments]
-    shapes += [*(verb.result for verb in verbs), *events.values()]
+    shapes += [*(verb.result for verb in verbs), *events.values(), *_FOR_EDITORS]
     arguments, results = [], []
     for verb in verbs:
         taken = [Field(each.name, each.shape, each.required, each.help) for each in verb.arguments]
@@ -37,13 +41,13 @@ def module() -> str:
 def written(shape: Any) -> str:
     """A Python type in TypeScript's words."""
     origin, inner = get_origin(shape), get_args(shape)
-    if is_typeddict(shape):
+    if declarations.is_record(shape):
         return str(shape.__name__)
     if origin is Literal:
         return " | ".join(map(json.dumps, inner))
     if origin in (Union, UnionType):
         return " | ".join(map(written, inner))
-    if origin is list:
+    if origin in (list, Sequence):
         item = written(inner[0])
         return f"({item})[]" if " | " in item else f"{item}[]"
     if origin is dict:

@@ -77,14 +77,15 @@ def test_requests_are_put_even_to_a_window_opened_later(sage, window):
         return until(lambda: editor.questions[number:])[0]
 
     assert question(0)[0].message == "worker asks to run: make a"
-    assert [each.title for each in question(0)[0].actions] == ["Allow", "Always allow", "Deny"]
+    titles = [each.title for each in question(0)[0].actions]
+    assert titles == ["Allow", "Always allow “make a”", "Deny"]
     editor.answer(question(0), "Deny")
 
     question(1)
     sage("approve", sage.agent("worker")["requests"][0]["id"])
     until(question(1)[1].cancelled)
 
-    editor.answer(question(2), "Always allow")
+    editor.answer(question(2), "Always allow “make c”")
 
     editor.answer(question(3), None)
     offered = actions(editor, editor.open(sage.cwd / "a.py", ""), span(0, 0, 0, 0))

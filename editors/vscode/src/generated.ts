@@ -530,6 +530,13 @@ export type ErrorCode =
   | "cancelled"
   | "interrupted";
 
+/** `sage/agents`. Each of an agent's `requests` is an `OfferedRequest`. */
+export interface AgentNews {
+  agents: LiveAgent[];
+  removed?: string[];
+  reset?: boolean;
+}
+
 export interface AgentSpend {
   name: string;
   parent: string | null;
@@ -615,6 +622,14 @@ export interface ChangedFile {
 export interface CheckpointPayload {
   /** It holds the files as they were left. */
   commit: string;
+}
+
+/** An answer to a request that needs no typing. */
+export interface Choice {
+  name: "allow" | "always" | "deny" | "answer";
+  title: string;
+  /** For `approve`. A `reason` may be added. */
+  arguments: Record<string, unknown>;
 }
 
 export interface Cleaned {
@@ -705,6 +720,13 @@ export interface Event {
   ts?: number;
 }
 
+/** An error as data, to pass to another process. */
+export interface Failure {
+  code: "failed" | "invalid_argument" | "not_found" | "already_exists" | "forbidden" | "busy" | "conflict" | "over_limit" | "damaged" | "not_installed" | "not_logged_in" | "unavailable" | "resume_lost" | "budget_spent" | "timed_out" | "verify_failed" | "cancelled" | "interrupted";
+  message: string;
+  hint: (string | HintedCall | HintedOption)[];
+}
+
 export interface Forked extends AgentView {
   /** The files that were not copied, since the checkpoint left them out. */
   skipped: string[];
@@ -724,6 +746,15 @@ export interface Health {
 export interface Held {
   reason: string;
   until: number | null;
+}
+
+export interface HintedCall {
+  verb: string;
+  arguments: Record<string, unknown>;
+}
+
+export interface HintedOption {
+  option: string;
 }
 
 /** A part of a diff that can be kept or discarded by itself. */
@@ -775,6 +806,14 @@ export interface LastTask {
   error_code: "failed" | "invalid_argument" | "not_found" | "already_exists" | "forbidden" | "busy" | "conflict" | "over_limit" | "damaged" | "not_installed" | "not_logged_in" | "unavailable" | "resume_lost" | "budget_spent" | "timed_out" | "verify_failed" | "cancelled" | "interrupted" | null;
   verified: boolean | null;
   finished_at: number;
+}
+
+/** An agent in a stream. Its `silent` is null, since that would change every second. */
+export interface LiveAgent extends AgentView {
+  /** The running task's latest tool call, on one line. */
+  activity: string | null;
+  /** It changes with the agent's comments, keeps and discards. Null before the first. */
+  review: string | null;
 }
 
 export interface Log {
@@ -847,6 +886,13 @@ export interface NoticePayload {
   text: string;
 }
 
+/** A request as an editor gets it, with the control characters of its command, diff and rule spelled out. */
+export interface OfferedRequest extends RequestRecord {
+  /** Whether it can be saved as a rule. */
+  always: boolean;
+  choices: Choice[];
+}
+
 export interface Peeked {
   events: Event[];
   /** Pass it to the next `peek` to get only what is new. */
@@ -857,6 +903,29 @@ export interface Peeked {
   earlier: boolean;
   /** The files that the running or last task has changed. */
   files: string[];
+}
+
+/** What one event shows. */
+export interface Piece {
+  /** The event's type, or for a request that is one, "question" or "plan". */
+  kind: string;
+  text: string;
+  /** The rest, for a view that can fold it. For an answered request, what was said. */
+  detail: string;
+  /** The tool call, request or task that it is about. */
+  id: string;
+  status: string;
+  /** What an edit changes, or a waiting request would. */
+  diff: string;
+  /** A tool call's kind. */
+  tool: string;
+  /** A to-do list, each entry `{text, status}`. The piece's text has them too. */
+  entries: Record<string, string>[];
+}
+
+/** `sage/events`, in the format `pieces`. */
+export interface PieceBatch extends Stretch {
+  pieces: Piece[];
 }
 
 /** A step of something slow, such as a download. */
@@ -1034,6 +1103,18 @@ export interface SteerPayload {
 export interface Steered extends AgentView {
   /** Whether the steer is heard in this turn, in the next, or in a new attempt. */
   delivered: "live" | "next" | "restart";
+}
+
+/** A stretch of an agent's history. */
+export interface Stretch {
+  agent: string;
+  cursor: string;
+  /** These events follow no others: there was no cursor, or the history was cut. */
+  reset: boolean;
+  /** In a batch that resets, whether older events exist. */
+  earlier: boolean;
+  /** For an editor, how full the context is, if this stretch says. */
+  context?: ContextUse;
 }
 
 export interface Synced {

@@ -58,7 +58,7 @@ class AgentFeed:
         async with self._looking:
             if self._caller.relay:
                 listed = await self._client.call_async(status, agent=self._root)
-                agents = {each["name"]: _listed(each, None) for each in listed["agents"]}
+                agents = {each["name"]: _listed(each, None, None) for each in listed["agents"]}
             else:
                 names = names or {*self._caller.home.names(), *self.agents}
                 agents = await anyio.to_thread.run_sync(self._looked_at, names)
@@ -78,7 +78,8 @@ class AgentFeed:
                 caller.check_sees(folder)
                 supervisor.reconcile(folder, caller.may_wake)
                 agent = views.agent(folder)
-                agents[folder.name] = _listed(agent, agent["task"] and _activity(folder, agent))
+                activity = agent["task"] and _activity(folder, agent)
+                agents[folder.name] = _listed(agent, activity, _review(folder))
         if any(each["parent"] and each["parent"] not in agents for each in agents.values()):
             for name in agents.keys() - names:  # orphans pass to their grandparent without a ring
                 agents[name] = {**agents[name], "parent": AgentDir(caller.home, name).parent()}
@@ -86,8 +87,8 @@ class AgentFeed:
         return {name: agents[name] for name in in_order}
 
 
-def _listed(agent: AgentView, activity: str | None) -> LiveAgent:
-    return {**agent, "silent": None, "activity": activity}
+def _listed(agent: AgentView, activity: str | None, review: str | None) -> LiveAgent:
+    return {**agent, "silent": None, "activity": activity, "review": review}
 
 
 def _lineage(agents: Agents, name: str) -> Iterator[str]:
@@ -96,6 +97,12 @@ def _lineage(agents: Agents, name: str) -> Iterator[str]:
         yield name
         if (name := agents[name]["parent"] or "") not in agents:
             return
+
+
+def _review(folder: AgentDir) -> str | None:
+    """Files there are replaced and never rewritten, so each change shows on its folder."""
+    places = [folder / "review", folder / "review/comments"]
+    return " ".join(str(each.stat().st_mtime_ns) for each in places if each.exists()) or None
 
 
 def _activity(folder: AgentDir, agent: AgentView) -> str | None:
