@@ -20,6 +20,7 @@ SETTINGS = {
     "editor.minimap.enabled": False,
     "extensions.autoCheckUpdates": False,
     "extensions.ignoreRecommendations": True,
+    "files.autoSave": "off",  # as on the desktop
     "git.enabled": False,
     "json.schemaDownload.enable": False,
     "remote.autoForwardPorts": False,
@@ -34,6 +35,7 @@ SETTINGS = {
 OFFLINE = [
     "--disable-gpu",
     "--disable-quic",
+    "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
@@ -61,8 +63,8 @@ def chromium():
 class Editor:
     """One window, and the things that a person does in it."""
 
-    def __init__(self, context, url):
-        self._context, self._url = context, url
+    def __init__(self, context, url, pictures):
+        self._context, self._url, self._pictures = context, url, pictures
         self.page = None
 
     def open(self):
@@ -72,6 +74,10 @@ class Editor:
 
     def quit(self):
         self.page.close(run_before_unload=True)
+
+    def reload(self):
+        with self.page.expect_event("load"):
+            self.command("Developer: Reload Window")
 
     def press(self, *keys):
         """Press keys outside any webview, which would pass them on in its own time."""
@@ -100,6 +106,9 @@ class Editor:
         self.page.get_by_role("menuitem", name=item).hover()
         self.page.keyboard.press("Enter")
 
+    def confirm(self, button):
+        self.dialog.get_by_role("button", name=button, exact=True).click()
+
     def say(self, text, steering=False):
         box = self.panel.get_by_placeholder("Steer" if steering else "a task")
         box.fill(text)
@@ -122,6 +131,9 @@ class Editor:
         self.row(agent).hover()
         self.row(agent).get_by_role("button", name=action).click()
 
+    def tab(self, name):
+        return self.page.locator(".tabs-container .tab", has_text=name)
+
     def notice(self, text):
         return self.page.locator(".notification-toast", has_text=text)
 
@@ -140,6 +152,18 @@ class Editor:
     def lens(self, title):
         return self.page.locator(".codelens-decoration a", has_text=title)
 
+    def hunk_buttons(self, title):
+        return self.lens(re.compile(rf"^\s*{title}$"))
+
+    def changed_line(self, text):
+        """On the right of a review."""
+        side = self.page.locator(".multiDiffEditor .editor.modified .view-line")
+        return side.get_by_text(text, exact=True)
+
+    def snap(self, name):
+        """Leave a picture in the test's folder, for a person to look at."""
+        self.page.screenshot(path=self._pictures / f"{name}.png")
+
     @property
     def code(self):
         """The text editor that has the focus."""
@@ -156,6 +180,11 @@ class Editor:
     @property
     def status(self):
         return self.page.locator(".statusbar-item[id$='sage.status']")
+
+    @property
+    def box(self):
+        """Where a task is typed."""
+        return self.panel.get_by_label("Message", exact=True)
 
     @property
     def panel(self):
@@ -193,12 +222,12 @@ def launch(sage, server, browser, vsix, settings=None, folders=(), **window):
             context = chrome.new_context(**{"viewport": {"width": 1400, "height": 860}} | window)
             context.set_default_timeout(PATIENCE)
             context.request.post(f"{url}login", form={"password": password})
-            editor = Editor(context, f"{url}?{place}")
+            editor = Editor(context, f"{url}?{place}", sage.root)
             editor.open()
             try:
                 yield editor
             finally:
-                editor.page.screenshot(path=sage.root / "last.png")
+                editor.snap("last")
                 chrome.close()
     finally:
         process.terminate()

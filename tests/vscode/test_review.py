@@ -62,7 +62,6 @@ def review_and_merge(editor, mine):
     expect(diff.locator(".editor.modified", has_text="Fresh notes")).to_be_visible()
     assert mine.read("src/app.py") == "print(1)\n"
     editor.command("Sage: Merge Changes")
-    editor.pick("worker")
     editor.pick("Merge")
     expect(editor.notice("Merged 2 files from worker")).to_be_visible()
     assert mine.read("src/app.py") == "print(2)\n"
@@ -77,7 +76,6 @@ def hand_back_a_conflict(editor, model, mine):
     editor.say("Second task")
     editor.see_through("worker", second)
     editor.panel.get_by_role("button", name="Merge").click()
-    editor.pick("Merge")
     editor.notice("conflicts in src/app.py").get_by_role("button", name="Resolve").click()
     editor.see_through("worker", third)
     assert "Resolve the conflicts in: src/app.py" in model.requests[-1].news
@@ -89,11 +87,16 @@ def rewind_and_undo(editor, theirs):
     editor.panel.get_by_role("button", name="Rewind").click()
     editor.pick("Before turn 2")
     editor.pick("Memory and files")
+    expect(editor.dialog).to_contain_text("Forgets turn 2: Second task")
+    expect(editor.dialog).to_contain_text("Restores src/app.py")
+    assert "print(3)" in theirs.read("src/app.py")
+    editor.confirm("Rewind")
     expect(answers).to_have_text(["First answer."])
     expect(editor.notice("Restored")).to_be_visible()
     assert theirs.read("src/app.py") == "print(2)\n"
     editor.panel.get_by_role("button", name="Rewind").click()
     editor.pick("Undo")
+    editor.confirm("Undo")
     expect(answers).to_have_text(["First answer.", "Second answer.", "Third answer."])
     until(lambda: "print(3)" in theirs.read("src/app.py"))
 
@@ -111,9 +114,9 @@ def fork_and_remove(editor, sage):
     for button, refused in ("Remove", True), ("Remove with Unmerged Work", False):
         editor.row(fork["name"]).click(button="right")
         editor.choose("Remove Agent")
-        editor.dialog.get_by_role("button", name=button, exact=True).click()
+        editor.confirm(button)
         if refused:
-            expect(editor.notice("--force")).to_be_visible()
+            expect(editor.notice("“Remove with Unmerged Work”")).to_be_visible()
     expect(editor.page.get_by_role("tab", name=fork["name"])).to_have_count(0)
     until(lambda: not Path(fork["workdir"]).exists())
     editor.clear_notices()

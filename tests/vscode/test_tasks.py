@@ -35,9 +35,14 @@ def test_from_the_first_task_to_reopening_the_window(launch, sage, model):
         create(editor, sage)
         stream_steer_and_approve(editor, sage, model)
         follow_a_path_and_send_a_selection(editor, model)
+        send_two_selections(editor, model)
         restart_cancel_and_retry(editor, sage, model)
         show_hostile_text(editor, model)
+        show_names_with_underscores(editor, model)
         answer_an_agent_that_is_out_of_sight(editor, sage, model)
+        withdraw_a_notice_that_is_answered_elsewhere(editor, sage, model)
+        keep_a_draft_when_its_panel_closes(editor)
+        keep_one_tab_and_its_draft_over_a_reload(editor)
         lose_the_server_and_then_the_window(editor, sage, model)
 
 
@@ -90,7 +95,7 @@ def stream_steer_and_approve(editor, sage, model):
     assert not (sage.cwd / "denied").exists()
     assert not sage.agent("worker")["steering"]
 
-    call = panel.locator("details", has_text="print_file")
+    call = panel.locator("details", has_text="Read cart.py")
     expect(call.get_by_text("item.prise")).to_be_hidden()
     call.locator("summary").press("Enter")
     expect(call.get_by_text("item.prise")).to_be_visible()
@@ -116,6 +121,19 @@ def follow_a_path_and_send_a_selection(editor, model):
     editor.picker.locator("input[type=text]").press("Escape")
     editor.command("File: Revert File")
     editor.clear_notices()
+
+
+def send_two_selections(editor, model):
+    model.script(seen := Reply("Both seen.", held=True))
+    editor.page.locator(".view-line", has_text="import").get_by_text("math").dblclick()
+    editor.page.keyboard.down("Alt")
+    editor.page.locator(".view-line", has_text="def").get_by_text("total").dblclick()
+    editor.page.keyboard.up("Alt")
+    editor.press("Control+k", "a")
+    editor.pick("worker")
+    editor.answer("Send cart.py:1, cart.py:4 to worker", "Compare these")
+    editor.see_through("worker", seen)
+    assert re.search(r"cart.py:1\n```py\nmath\n.*\ntotal\n", model.requests[-1].news, re.S)
 
 
 def restart_cancel_and_retry(editor, sage, model):
@@ -159,6 +177,15 @@ def show_hostile_text(editor, model):
     assert log.evaluate(smuggle) == "script-src-elem"
 
 
+def show_names_with_underscores(editor, model):
+    model.script(reply := Reply("See __init__.py, a/_b_.py and __eq__, _soon_.", held=True))
+    editor.say("Where?")
+    editor.see_through("worker", reply)
+    said = editor.panel.locator(".prose").last
+    expect(said).to_have_text("See __init__.py, a/_b_.py and __eq__, soon.")
+    expect(said.get_by_role("link")).to_have_text(["__init__.py", "a/_b_.py"])
+
+
 def answer_an_agent_that_is_out_of_sight(editor, sage, model):
     sly = "echo '[ok](command:sage.ui.create)' > noticed"
     model.script(run(sly), run("touch always"), run("touch always again"), "Finished.")
@@ -166,12 +193,14 @@ def answer_an_agent_that_is_out_of_sight(editor, sage, model):
     task = sage.send("helper", "From a terminal")
     expect(editor.row("helper")).to_have_attribute("aria-level", "2")
     notice = editor.notice("helper asks")
-    expect(notice).to_contain_text("(command:sage.ui.create)")  # as a link, this would be hidden
-    notice.get_by_role("button", name="Allow").click()
+    expect(notice.get_by_role("link")).to_have_text(["Answer"])  # and not the model's link
+    notice.get_by_role("link").click()
+    expect(editor.dialog).to_contain_text(sly)
+    editor.confirm("Allow")
     expect(editor.row("Request")).to_contain_text("touch always")
     editor.press("Control+k", "y")
-    expect(editor.dialog).to_contain_text("touch always")
-    editor.dialog.get_by_role("button", name="Always Allow").click()
+    expect(editor.dialog).to_contain_text("Always Allow saves “touch always”")
+    editor.confirm("Always Allow")
     expect(editor.row("helper")).to_contain_text("done")
     assert sage.finish(task)["output"] == "Finished."
     assert all((sage.cwd / name).exists() for name in ("noticed", "always", "again"))
@@ -180,6 +209,37 @@ def answer_an_agent_that_is_out_of_sight(editor, sage, model):
     sage("create", "brief", "-r", "openai", "-m", "m", "--text", "Fail at once")
     expect(editor.notice("No such model")).to_be_visible()
     editor.clear_notices()
+
+
+def withdraw_a_notice_that_is_answered_elsewhere(editor, sage, model):
+    model.script(run("touch elsewhere"), "Touched.")
+    task = sage.send("helper", "Ask again")
+    expect(editor.notice("touch elsewhere")).to_be_visible()
+    editor.page.locator(".notification-toast").first.hover()  # which keeps it from timing out
+    sage("approve", sage.agent("helper")["requests"][0]["id"])
+    assert sage.finish(task)["output"] == "Touched."
+    expect(editor.notice("touch elsewhere")).to_have_count(0)
+
+
+def keep_a_draft_when_its_panel_closes(editor):
+    editor.box.fill("Half a thought")
+    editor.tab("worker").click(button="middle")
+    expect(editor.tab("worker")).to_have_count(0)
+    editor.row("worker").click()
+    expect(editor.box).to_have_value("Half a thought")
+
+
+def keep_one_tab_and_its_draft_over_a_reload(editor):
+    editor.box.fill("A whole thought")
+    editor.row("helper").click()
+    expect(editor.page.locator("iframe.webview:visible")).to_have_count(1)
+    expect(editor.box).to_have_attribute("placeholder", re.compile("helper"))
+    editor.reload()
+    expect(editor.box).to_have_attribute("placeholder", re.compile("helper"))
+    editor.row("worker").click()
+    expect(editor.box).to_have_value("A whole thought")
+    expect(editor.tab("worker")).to_have_count(1)
+    editor.tab("helper").click(button="middle")
 
 
 def lose_the_server_and_then_the_window(editor, sage, model):

@@ -1,7 +1,7 @@
 /** The head of a panel: who the agent is, how it stands, and what can be done with its work. */
 
 import type { Agent } from "../src/protocol";
-import { look, makeUp, standing } from "../src/standing";
+import { look, standing } from "../src/standing";
 import { el, icon } from "./dom";
 import { actionButton } from "./host";
 
@@ -26,7 +26,12 @@ export class Header {
       this.#sign.title = word;
       this.#sign.replaceChildren(icon(look(word).icon, look(word).colour));
     }
-    const about = [word, agent.queued && `${agent.queued} queued`, agent.error ?? makeUp(agent)];
+    const about = [
+      word,
+      agent.queued && `${agent.queued} queued`,
+      agent.error ?? agent.runtime,
+      agent.worktree && "worktree",
+    ];
     this.#name.textContent = agent.name;
     this.#about.textContent = about.filter(Boolean).join(" · ");
     this.#diff.hidden = !agent.project;

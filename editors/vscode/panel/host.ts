@@ -1,24 +1,13 @@
-/** The panel's line to the extension, and what VS Code keeps for it when the window closes. */
+/** The panel's line to the extension. */
 
-import type { Action, FromPanel } from "../src/protocol";
+import type { Action, FromPanel } from "../src/messages";
 import { button } from "./dom";
 
-interface Saved {
-  draft?: string;
-}
-
-const host = acquireVsCodeApi<Saved>();
+const host = acquireVsCodeApi();
+host.setState({}); // VS Code restores only the panels that have a state
 
 export function post(message: FromPanel): void {
   host.postMessage(message);
-}
-
-export function saved(): Saved {
-  return host.getState() ?? {};
-}
-
-export function save(state: Saved): void {
-  host.setState(state);
 }
 
 export function actionButton(action: Action, label: string, glyph = ""): HTMLButtonElement {

@@ -1,7 +1,8 @@
 /** A model's Markdown as elements: no HTML, no images, and links only to the web and to files. */
 
 import markdownIt from "markdown-it";
-import { el } from "./dom";
+import { highlight } from "./code";
+import { el, fileLink } from "./dom";
 
 const WEB = /^https?:\/\//i;
 const SCHEME = /^[a-z][a-z\d+.-]*:(?!\d)/i;
@@ -9,14 +10,29 @@ const SCHEME = /^[a-z][a-z\d+.-]*:(?!\d)/i;
 const EXTENSION =
   /\.(c|cc|cpp|cs|css|go|h|html|java|[jt]sx?|json|kt|lua|md|php|py|rb|rs|sh|sql|swift|toml|txt|ya?ml)$/;
 const WORD = /[\p{L}\d_@./-]+(:\d+(?:[:-]\d+)?)?/gu;
+/** Underscores that are part of a name, as in `__init__` or `_b_.py`, and are not emphasis. */
+const UNDERSCORED = /__\w+__|_\w+_(?=[./]\w)/y;
 /** In lines. A script's output may be one paragraph with no end. */
 const LONGEST_PARAGRAPH = 200;
 
 // A script's output needs its line ends, and `[INFO]: started` would vanish as a reference.
-const markdown = markdownIt({ html: false, linkify: true, breaks: true });
+const markdown = markdownIt({ html: false, linkify: true, breaks: true, highlight });
 markdown.disable(["image", "reference"]);
 markdown.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
 markdown.validateLink = (url) => WEB.test(url) || !SCHEME.test(url);
+markdown.inline.ruler.before("emphasis", "name", (state, silent) => {
+  UNDERSCORED.lastIndex = state.pos;
+  const name = UNDERSCORED.exec(state.src)?.[0];
+  if (!name || state.pos + name.length > state.posMax) return false;
+  if (!silent) state.pending += name;
+  state.pos += name.length;
+  return true;
+});
+
+/** Markdown that is whole. */
+export function prose(source: string): HTMLElement {
+  return el("div", "prose", ...render(source));
+}
 
 /** Markdown that arrives in parts. Finished blocks are drawn once, so a selection in them holds. */
 export class Prose {
@@ -92,11 +108,4 @@ export function withPaths(text: string): DocumentFragment {
   }
   fragment.append(text.slice(done));
   return fragment;
-}
-
-function fileLink(path: string, ...label: (Node | string)[]): HTMLElement {
-  const link = el("a", "", ...label);
-  link.href = "#";
-  link.title = link.dataset.path = path;
-  return link;
 }

@@ -2,12 +2,15 @@
 
 import type { Batch, Piece } from "../src/protocol";
 import { look } from "../src/standing";
-import { button, el, icon } from "./dom";
+import { drawDiff, highlighted, tally } from "./code";
+import { button, el, fold, icon } from "./dom";
 import { post } from "./host";
-import { Prose, withPaths } from "./markdown";
+import { Prose, prose, withPaths } from "./markdown";
 
 /** A panel that is left following a long run keeps this many rows. */
 const MOST_ROWS = 2000;
+/** An edit whose diff has no more lines than this unfolds once it is made. */
+const SHORT_DIFF = 40;
 const OUTCOMES: Record<string, string> = {
   allowed: "done",
   passed: "done",
@@ -21,11 +24,11 @@ export class Transcript {
   readonly #page = el("div", "page", this.#earlier, this.#rows);
   readonly element = el("main", "", this.#page);
   /** Calls that have no result yet, by id. */
-  readonly #calls = new Map<string, HTMLElement>();
+  readonly #calls = new Map<string, HTMLDetailsElement>();
   #flow: { kind: string; prose: Prose } | undefined;
   #following = true;
 
-  constructor() {
+  constructor(private readonly onTodo: (entries: Piece["entries"]) => void) {
     const view = this.element;
     this.#earlier.hidden = true;
     view.role = "log";
@@ -61,6 +64,7 @@ export class Transcript {
     const fromEnd = view.scrollHeight - view.scrollTop;
     this.#rows.replaceChildren();
     this.#calls.clear();
+    this.onTodo([]);
     this.#flow = undefined;
     this.#earlier.hidden = !earlier;
     pieces.forEach((piece) => this.#add(piece));
@@ -96,29 +100,40 @@ export class Transcript {
     this.#flow = undefined;
   }
 
-  #row({ kind, text, detail, id, status }: Piece): HTMLElement | undefined {
+  #row(piece: Piece): HTMLElement | undefined {
+    const { kind, text, detail, id, status } = piece;
     switch (kind) {
       case "message":
-        return el("div", "said", el("div", "text", withPaths(text)), detail && attached(detail));
+        return el(
+          "div",
+          "said",
+          el("div", "text", withPaths(text)),
+          detail && fold(icon("attach"), "Attached", prose(detail)),
+        );
       case "steer":
         return el("div", "said steer", icon("compass"), el("div", "text", withPaths(text)));
       case "tool_call": {
-        const [tool = "", ...words] = text.split(" ");
-        const title = el("span", "", el("b", "", tool), " ", withPaths(words.join(" ")));
-        const row = fold(mark("running"), title, el("pre", "arguments", detail));
+        const row = drawCall(piece);
         this.#calls.set(id, row);
         return row;
       }
       case "tool_result": {
-        const output = el("pre", "", detail || text);
-        if (!this.#calls.has(id)) return fold(mark(status || "done"), text, output);
-        this.#calls.get(id)?.append(output);
+        const [call, output] = [this.#calls.get(id), el("pre", "", detail || text)];
+        if (!call) return fold(mark(status || "done"), text, output);
+        if (status || !call.matches(".edit")) call.append(output);
+        else if (call.matches(".short")) call.open = true;
         return void this.#settle(id, status || "done");
       }
       case "verify":
         return fold(mark(status), text, el("pre", "", detail));
-      case "approval": // while it waits, the card above the box shows it
-        return status === "waiting" ? undefined : note(kind, icon("shield"), `${status}: ${text}`);
+      case "approval":
+      case "question":
+      case "plan":
+        return drawRequest(piece);
+      case "todo":
+        return void this.onTodo(piece.entries);
+      case "notice":
+        return note(kind, icon("info"), text);
       case "task":
         for (const call of this.#calls.keys()) this.#settle(call, "cancelled");
         return note(kind, mark(status), text);
@@ -136,22 +151,36 @@ export class Transcript {
   }
 }
 
+/** A call's body is drawn when it is first unfolded, for most never are. */
+function drawCall({ text, detail, diff }: Piece): HTMLDetailsElement {
+  const [verb = "", ...words] = text.split(" ");
+  const title = el("span", "", el("b", "", verb), " ", withPaths(words.join(" ")));
+  const row = fold(mark("running"), title);
+  const body = () =>
+    diff ? drawDiff(diff, { named: false }) : el("pre", "arguments", highlighted(detail, "json"));
+  row.addEventListener("toggle", () => row.firstChild?.after(body()), { once: true });
+  if (diff) {
+    title.parentElement?.after(tally(diff));
+    row.className = diff.split("\n").length > SHORT_DIFF ? "edit" : "edit short";
+  }
+  return row;
+}
+
+/** While a request waits, its card shows it. A plan stays here too, to be read again. */
+function drawRequest({ kind, text, detail, status }: Piece): HTMLElement | undefined {
+  if (status === "waiting") {
+    return kind === "plan" ? fold(icon("checklist"), el("b", "", "Plan"), prose(text)) : undefined;
+  }
+  const sign = icon({ question: "question", plan: "checklist" }[kind] ?? "shield");
+  const outcome = el("span", "text", `${status}: ${text}`, detail && el("q", "", detail));
+  return el("div", `note ${kind}`, sign, outcome);
+}
+
 function mark(status: string): HTMLElement {
   const { icon: name, colour } = look(OUTCOMES[status] ?? status);
   return Object.assign(icon(name, colour), { role: "img", ariaHidden: null, ariaLabel: status });
 }
 
-function fold(sign: HTMLElement, title: Node | string, body: HTMLElement): HTMLElement {
-  const summary = el("summary", "", sign, el("span", "title", title), icon("chevron-right"));
-  return el("details", "", summary, body);
-}
-
 function note(kind: string, sign: HTMLElement, text: string): HTMLElement {
   return el("div", `note ${kind}`, sign, el("span", "text", text));
-}
-
-function attached(markdown: string): HTMLElement {
-  const prose = new Prose();
-  prose.append(markdown);
-  return fold(icon("attach"), "Attached", prose.element);
 }

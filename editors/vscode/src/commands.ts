@@ -9,14 +9,27 @@ import { create } from "./create";
 import type { Panels } from "./panels";
 import { ask, attempt, confirm, inert, inform, pick } from "./prompts";
 import type { Agent, Request } from "./protocol";
-import { diff, merge } from "./review";
+import { answer } from "./requests";
+import type { Comments } from "./review/comments";
+import { land } from "./review/landing";
+import { Merging } from "./review/merging";
+import type { Reviews } from "./review/reviews";
 import type { Server } from "./server";
+import { setEffort, setModel, setPermissions } from "./settings";
 import { canRetry, doing, look, makeUp, standing } from "./standing";
 import { fork, rewind } from "./timeline";
+import { saveFirst } from "./unsaved";
 
 type Target = string | Agent | Uri | undefined;
 
-export function registerCommands(server: Server, panels: Panels): Disposable[] {
+export function registerCommands(
+  server: Server,
+  panels: Panels,
+  reviews: Reviews,
+  comments: Comments,
+): Disposable[] {
+  const merging = new Merging(server, reviews);
+
   /** A command on one agent: the one clicked, else the one in front, else one that is picked. */
   const on =
     (title: string, act: (agent: Agent) => unknown, fits: (agent: Agent) => unknown = () => true) =>
@@ -25,15 +38,17 @@ export function registerCommands(server: Server, panels: Panels): Disposable[] {
       const named = nameOf(target);
       const agents = server.agents.filter((each) => fits(each) && (!named || each.name === named));
       if (!agents.length) return inform(`There is nothing to ${title.toLowerCase()}.`);
-      const obvious = agents.find(({ name }) => name === (named ?? panels.active));
+      const obvious = agents.find(
+        ({ name }) => name === (named ?? panels.active ?? reviews.active),
+      );
       return act(obvious ?? (await pick(title, agents.map(choice))).agent);
     };
 
   async function send(target: Target) {
     await server.ready();
     const file = target instanceof Uri ? target : target ? undefined : fileInFront();
-    const attachments = file ? [attach(file)] : [];
-    const title = inert(["Send", ...attachments.map(describe), "to"].join(" "));
+    const attachments = file ? attach(file) : [];
+    const title = inert(file ? `Send ${attachments.map(describe).join(", ")} to` : "Send to");
     const choices = [...server.agents.map(choice), { label: "$(add) New agent…", agent: null }];
     const agent =
       nameOf(target) ?? (await pick(title, choices)).agent?.name ?? (await create(server, file));
@@ -49,22 +64,8 @@ export function registerCommands(server: Server, panels: Panels): Disposable[] {
     if (delivered === "next") inform(`${agent} will read this at its next turn.`);
   }
 
-  async function answer(clicked?: Pick<Request, "id">) {
-    await server.ready();
-    const open = server.agents.flatMap(({ name, requests }) =>
-      requests
-        .filter(({ id }) => !clicked || id === clicked.id)
-        .map((request) => ({ label: name, description: inert(request.command), request })),
-    );
-    if (!open[0]) return inform("No request is waiting.");
-    const { label, request } = open.length > 1 ? await pick("Answer a request", open) : open[0];
-    const buttons = ["Allow", ...(request.always ? ["Always Allow"] : []), "Deny"];
-    const verdict = await confirm(`${label} asks for approval`, request.command, ...buttons);
-    const [allow, always] = [verdict !== "Deny", verdict === "Always Allow"];
-    await server.call("approve", { request: request.id, allow, always });
-  }
-
-  async function remove({ name: agent, worktree }: Agent) {
+  async function remove({ name: agent, worktree, workdir }: Agent) {
+    if (worktree) await saveFirst(workdir);
     const loss = "Its history is deleted. Your own files are left alone.";
     const buttons = worktree ? ["Remove", "Remove with Unmerged Work"] : ["Remove"];
     const force = (await confirm(`Remove ${agent}?`, loss, ...buttons)) !== "Remove";
@@ -73,6 +74,8 @@ export function registerCommands(server: Server, panels: Panels): Disposable[] {
 
   const busy = (agent: Agent) => agent.task;
   const inWorktree = (agent: Agent) => agent.worktree;
+  const inRepository = (agent: Agent) => agent.project;
+  const inPlace = (agent: Agent) => agent.project && !agent.worktree;
   const table: Record<string, (target: never) => unknown> = {
     create: async () => panels.show(await create(server)),
     open: on("Show", ({ name }) => panels.show(name)),
@@ -80,17 +83,29 @@ export function registerCommands(server: Server, panels: Panels): Disposable[] {
     steer: on("Steer", (agent) => steer(agent, false)),
     restart: on("Restart", (agent) => steer(agent, true), busy),
     clearSteers: on("Clear", ({ name }) => server.call("steer", { agent: name, clear: true })),
-    answer,
+    answer: (clicked?: Request) => answer(server, panels, clicked),
     allow: ({ id }: Request) => server.call("approve", { request: id, allow: true }),
     deny: ({ id }: Request) => server.call("approve", { request: id, allow: false }),
-    cancel: on("Cancel", ({ task }) => server.call("cancel", { task }), busy),
-    retry: on("Retry", ({ last }) => server.call("retry", { task: last?.id }), canRetry),
+    cancel: on("Cancel", ({ task }) => server.call("cancel", { task: task! }), busy),
+    retry: on("Retry", ({ last }) => server.call("retry", { task: last!.id }), canRetry),
     start: on("Start", ({ name }) => server.call("start", { agent: name })),
     stop: on("Stop", ({ name }) => server.call("stop", { agent: name })),
+    setModel: on("Change", (agent) => setModel(server, agent)),
+    setEffort: on("Change", (agent) => setEffort(server, agent)),
+    setPermissions: on("Change", (agent) => setPermissions(server, agent)),
     remove: on("Remove", remove),
-    diff: on("Review", ({ name }) => diff(server, name)),
-    merge: on("Merge", ({ name }) => merge(server, name), inWorktree),
-    rewind: on("Rewind", ({ name }) => rewind(server, name)),
+    diff: on("Review", ({ name }) => reviews.show(name)),
+    diffPart: on("Review", ({ name }) => reviews.showPart(name), inRepository),
+    sendComments: on("Review", (agent) => comments.send(agent), inRepository),
+    reviewBy: on("Review", (agent) => comments.askFor(agent), inRepository),
+    merge: on("Merge", (agent) => merging.merge(agent), inWorktree),
+    undoMerge: on("Undo", (agent) => merging.undo(agent), inRepository),
+    keepAll: on("Keep", (agent) => merging.keepAll(agent), inPlace),
+    undoDiscard: on("Undo", (agent) => merging.undoDiscard(agent), inRepository),
+    sync: on("Sync", (agent) => merging.sync(agent), inWorktree),
+    pullRequest: on("Push", (agent) => merging.pullRequest(agent), inWorktree),
+    land: (target: Target) => land(server, reviews, nameOf(target) ?? reviews.active),
+    rewind: on("Rewind", (agent) => rewind(server, agent).then(() => reviews.update(agent.name))),
     fork: on("Fork", async (agent) => panels.show(await fork(server, agent))),
     reconnect: () => server.restart().then(() => server.ready()),
     log: () => server.log.show(),

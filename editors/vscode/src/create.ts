@@ -1,17 +1,12 @@
 /** The form for a new agent: one picker, in which Enter takes the defaults. */
 
 import { type QuickPickItem, QuickPickItemKind, type Uri, window, workspace } from "vscode";
-import { answered, ask, attempt, inert, pick, slowly } from "./prompts";
+import { answered, ask, attempt, inert, pick, slowly, warn } from "./prompts";
 import type { Results } from "./protocol";
 import type { Server } from "./server";
+import { LEVELS } from "./settings";
 
 const TITLE = "New agent";
-const LEVELS = [
-  { label: "read-only", description: "changes nothing" },
-  { label: "ask", description: "asks before each edit and command" },
-  { label: "edit", description: "edits its folder freely, and asks before commands" },
-  { label: "full", description: "never asks" },
-];
 
 interface Line extends QuickPickItem {
   worktree?: boolean;
@@ -51,7 +46,9 @@ export async function create(server: Server, forFile?: Uri): Promise<string> {
       if (change) return change();
       const chosen = Object.fromEntries(Object.entries(form).filter(([, value]) => value));
       const creation = server.call("create", { ...chosen, workdir, worktree });
-      made = (await slowly("Creating an agent", creation)).name;
+      const { name, warning } = await slowly("Creating an agent", creation);
+      if (warning) warn(warning);
+      made = name;
     });
   }
   return made;

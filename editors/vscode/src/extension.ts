@@ -3,23 +3,29 @@ import { showNotices, showStatus } from "./attention";
 import { registerCommands } from "./commands";
 import { offerMcp } from "./mcp";
 import { Panels, VIEW_TYPE } from "./panels";
-import { serveOriginals } from "./review";
+import { Comments } from "./review/comments";
+import { offerHunks } from "./review/hunks";
+import { Reviews } from "./review/reviews";
 import { Server } from "./server";
 import { showTree } from "./tree";
 
 let server: Server;
 
-export function activate({ subscriptions, extensionUri }: ExtensionContext): void {
+export function activate(context: ExtensionContext): void {
   server = new Server();
-  const panels = new Panels(server, extensionUri);
-  subscriptions.push(
+  const panels = new Panels(server, context);
+  const reviews = new Reviews(server);
+  const comments = new Comments(server, reviews);
+  context.subscriptions.push(
     server.log,
     showTree(server),
     showStatus(server),
     showNotices(server, panels),
-    serveOriginals(server),
+    reviews,
+    comments,
+    offerHunks(server, reviews),
     offerMcp(server),
-    ...registerCommands(server, panels),
+    ...registerCommands(server, panels, reviews, comments),
     server.onOpen(({ agent, diff }) =>
       diff ? commands.executeCommand("sage.ui.diff", agent) : panels.show(agent),
     ),

@@ -1,6 +1,7 @@
 /** Notices and questions. Text from a model or a file goes through `inert` before it is shown. */
 
-import { CancellationError, ProgressLocation, type QuickPickItem, window } from "vscode";
+import { CancellationError, commands, ProgressLocation, type QuickPickItem, window } from "vscode";
+import { Refusal } from "./refusal";
 
 /** VS Code makes a link of `[a](command:b)` in a notice, and an icon of `$(a)` in a picker. */
 export function inert(text: string): string {
@@ -13,11 +14,19 @@ export async function attempt(work: () => unknown): Promise<boolean> {
     await work();
     return true;
   } catch (error) {
-    if (!(error instanceof CancellationError)) {
-      void window.showErrorMessage(inert((error as Error).message));
-    }
+    if (!(error instanceof CancellationError)) void report(error as Error);
     return false;
   }
+}
+
+async function report(error: Error): Promise<void> {
+  const remedies = error instanceof Refusal ? error.remedies : [];
+  const chosen = await window.showErrorMessage(inert(error.message), ...remedies);
+  if (chosen) await commands.executeCommand(chosen.command, chosen.agent);
+}
+
+export function warn(text: string): void {
+  void window.showWarningMessage(inert(text));
 }
 
 export function inform(text: string): void {

@@ -3,15 +3,17 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
-import { commands, type Disposable, type Event, EventEmitter, window, workspace } from "vscode";
+import { commands, type Disposable, EventEmitter, window, workspace } from "vscode";
 import {
   LanguageClient,
   type LanguageClientOptions,
+  ResponseError,
   RevealOutputChannelOn,
   State,
 } from "vscode-languageclient/node";
 import { attempt } from "./prompts";
-import type { Agent, Batch, Results } from "./protocol";
+import type { Agent, AgentNews, Batch, Calls, Failure, Result } from "./protocol";
+import { Refusal } from "./refusal";
 
 const ABSENT = {
   untrusted: "sage starts only in a workspace that you trust; run “Manage Workspace Trust”",
@@ -29,21 +31,25 @@ const OPTIONS: LanguageClientOptions = {
 };
 
 export class Server {
+  /** By name. One that has not changed stays the same object. */
   agents: Agent[] = [];
   /** The path of sage-lsp, once it has been found in a trusted workspace. */
   program: string | undefined;
   readonly log = window.createOutputChannel("Sage", { log: true });
 
   readonly #changed = new EventEmitter<void>();
+  readonly #removed = new EventEmitter<string>();
   readonly #connected = new EventEmitter<void>();
   readonly #batches = new EventEmitter<Batch>();
   readonly #opens = new EventEmitter<{ agent: string; diff?: boolean }>();
   readonly onAgents = this.#changed.event;
+  readonly onRemoved = this.#removed.event;
   /** Fires for each new server process, which has no subscriptions yet. */
   readonly onConnect = this.#connected.event;
   readonly onBatch = this.#batches.event;
   readonly onOpen = this.#opens.event;
 
+  readonly #byName = new Map<string, Agent>();
   #client: LanguageClient | undefined;
   #stage: Stage = "starting";
   #restarts = Promise.resolve();
@@ -54,7 +60,7 @@ export class Server {
   }
 
   agent(name: string): Agent | undefined {
-    return this.agents.find((each) => each.name === name);
+    return this.#byName.get(name);
   }
 
   /** Start the server afresh. Restarts take turns, so there is never a second server. */
@@ -68,23 +74,46 @@ export class Server {
     await client?.dispose().catch((error: Error) => this.log.warn(error.message));
   }
 
+  async #nextChange(): Promise<void> {
+    let listener: Disposable | undefined;
+    await new Promise((resolve) => (listener = this.onAgents(resolve)));
+    listener?.dispose();
+  }
+
   /** Wait for the server, or fail with the reason that there is none. */
   async ready(): Promise<LanguageClient> {
     await this.#restarts;
-    while (this.#stage === "starting") await next(this.onAgents);
+    while (this.#stage === "starting") await this.#nextChange();
     if (this.#stage !== "running") throw new Error(ABSENT[this.#stage]);
     return this.#client!;
   }
 
-  async call<Verb extends string>(verb: Verb, argument: object = {}): Promise<Results[Verb]> {
-    return execute(await this.ready(), verb, argument);
+  call<Verb extends keyof Calls>(verb: Verb, argument: Calls[Verb]): Promise<Result<Verb>> {
+    return this.#run(verb, argument);
+  }
+
+  async #run<T>(verb: string, argument: object): Promise<T> {
+    try {
+      return await execute(await this.ready(), verb, argument);
+    } catch (error) {
+      const failure =
+        error instanceof ResponseError && (error.data as Partial<Failure> | undefined);
+      if (!failure || !failure.hint) throw error;
+      const agentIn = (call: object) => this.#agentIn(Object.keys(call).length ? call : argument);
+      throw new Refusal(verb, failure as Failure, error.message, agentIn);
+    }
+  }
+
+  /** The agent that a call's arguments are about. */
+  #agentIn({ agent, task }: { agent?: unknown; task?: unknown }): string | undefined {
+    return this.agents.find((each) => each.name === agent || (task && each.task === task))?.name;
   }
 
   /** Run what a lens or a code action offers. A merge has an outcome to show, and to act on. */
-  #accept(command: string, [argument]: { agent?: string }[]): Thenable<unknown> {
+  #accept(command: string, [argument = {}]: { agent?: string }[]): Thenable<unknown> {
     return command === "sage.merge"
-      ? commands.executeCommand("sage.ui.merge", argument?.agent)
-      : attempt(() => this.call(command.replace("sage.", ""), argument));
+      ? commands.executeCommand("sage.ui.merge", argument.agent)
+      : attempt(() => this.#run(command.replace("sage.", ""), argument));
   }
 
   async #start(): Promise<void> {
@@ -95,8 +124,8 @@ export class Server {
     const middleware = { executeCommand: this.#accept.bind(this) };
     const options = { ...OPTIONS, middleware, outputChannel: this.log };
     const client = (this.#client = new LanguageClient("sage", "Sage", { command }, options));
-    client.onNotification("sage/agents", ({ agents }: { agents: Agent[] }) => {
-      this.agents = agents;
+    client.onNotification("sage/agents", (changes: AgentNews) => {
+      this.#take(changes);
       if (this.running) return this.#changed.fire();
       this.#become("running");
       this.#connected.fire();
@@ -106,15 +135,23 @@ export class Server {
     client.onDidChangeState(({ newState }) => {
       if (newState === State.Starting) return this.#become("starting");
       if (newState !== State.Running) return this.#become("stopped");
-      execute(client, "subscribe", {}).catch(() => this.#become("stopped"));
+      execute(client, "subscribe", { changes: true }).catch(() => this.#become("stopped"));
     });
     await client.start().catch(() => this.#become("stopped")); // the client has told the user
+  }
+
+  #take({ agents, removed = [], reset }: AgentNews): void {
+    if (reset) this.#byName.clear();
+    for (const name of removed) this.#byName.delete(name);
+    for (const agent of agents) this.#byName.set(agent.name, agent as Agent);
+    this.agents = [...this.#byName.values()].sort((a, b) => (a.name < b.name ? -1 : 1));
+    for (const name of removed) this.#removed.fire(name);
   }
 
   #become(stage: Stage): void {
     this.#stage = stage;
     void commands.executeCommand("setContext", "sage.server", stage);
-    if (!this.running) this.agents = [];
+    if (!this.running) this.#take({ agents: [], reset: true });
     this.#changed.fire();
   }
 }
@@ -122,12 +159,6 @@ export class Server {
 function execute<T>(client: LanguageClient, verb: string, argument: object): Promise<T> {
   const request = { command: `sage.${verb}`, arguments: [argument] };
   return client.sendRequest("workspace/executeCommand", request);
-}
-
-async function next(event: Event<void>): Promise<void> {
-  let listener: Disposable | undefined;
-  await new Promise((resolve) => (listener = event(resolve)));
-  listener?.dispose();
 }
 
 /** An editor started from a dock may lack the folder that pipx and uv install into. */

@@ -27,7 +27,9 @@ export function look(word: string): { icon: string; colour: string } {
 export function doing(agent: Agent): string {
   const now = agent.state === "running" ? agent.activity : null;
   const queue = agent.queued ? ` · ${agent.queued} queued` : "";
-  return (agent.error ?? now ?? standing(agent)) + queue;
+  const { files, added, removed } = agent.unmerged ?? {};
+  const work = files && !agent.task ? ` · +${added} −${removed}` : "";
+  return (agent.error ?? now ?? agent.held?.reason ?? standing(agent)) + queue + work;
 }
 
 /** What runs it, and where. */

@@ -10,10 +10,18 @@ import {
 } from "vscode";
 import { count } from "./prompts";
 import type { Agent, Request } from "./protocol";
+import { isPlain } from "./requests";
 import type { Server } from "./server";
 import { canRetry, doing, look, makeUp, standing } from "./standing";
 
 type Row = Agent | Request;
+
+const ICONS: Record<string, string> = {
+  command: "terminal",
+  edit: "diff",
+  question: "question",
+  plan: "checklist",
+};
 
 export function showTree(server: Server): Disposable {
   const below = (agent: Agent): Row[] => [
@@ -49,6 +57,7 @@ function agentRow(agent: Agent, below: Row[]): TreeItem {
     worktree: agent.worktree,
   };
   const about = [makeUp(agent), agent.workdir, agent.task ? agent.text : agent.last?.error];
+  about.push(...agent.background.map((command) => `Left running: ${command}`));
   return {
     id: `${agent.name} ${!!below.length}`, // under one id, a leaf that gains a child stays folded
     label: agent.name,
@@ -69,8 +78,8 @@ function requestRow(request: Request): TreeItem {
     id: `request ${request.id}`,
     label: request.command,
     tooltip: request.command,
-    iconPath: new ThemeIcon(request.kind === "command" ? "terminal" : "shield"),
-    contextValue: "request",
+    iconPath: new ThemeIcon(ICONS[request.kind] ?? "shield"),
+    contextValue: isPlain(request) ? "request plain" : "request",
     command: { command: "sage.ui.answer", title: "Answer", arguments: [{ id: request.id }] },
     accessibilityInformation: { label: `Request, ${request.command}` },
   };
