@@ -69,6 +69,11 @@ class Gemini(acp.Dialect):
                 self.broken = False
         return update
 
+    def model(self, result: Json) -> str | None:
+        used = result.get("_meta", {}).get("quota", {}).get("model_usage", [])
+        tokens = {each["model"]: sum(each["token_count"].values()) for each in used}
+        return max(tokens, key=tokens.__getitem__, default=None)
+
     def requests(self, call: Json) -> list[Request]:
         return [] if self.tool(call) == "write_todos" else super().requests(call)
 

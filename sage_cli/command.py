@@ -131,7 +131,9 @@ class Invocation:
 
     @cached_property
     def client(self) -> Client:
-        return Client.open("cli")
+        client = Client.open("cli")
+        client.pick_up_held()
+        return client
 
     @property
     def caller(self) -> Caller:
@@ -190,6 +192,14 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message}; see `{self.prog} --help`")
 
 
+class _Joined(argparse.Action):
+    """A flag that is given again adds to a text with commas."""
+
+    def __call__(self, _: object, options: object, value: object, __: object = None) -> None:
+        earlier = getattr(options, self.dest)
+        setattr(options, self.dest, f"{earlier},{value}" if earlier else value)
+
+
 def _is_list(argument: Argument) -> bool:
     return validate.origin_and_args(argument.shape)[0] is list
 
@@ -203,6 +213,8 @@ def _parsing(argument: Argument) -> dict[str, Any]:
         return {"choices": inner, "metavar": "|".join(inner)}
     if argument.name == "attachments":
         return {"action": "append", "type": values.attachment, "metavar": "FILE"}
+    if argument.name == "fallback":
+        return {"action": _Joined, "metavar": "RUNTIME"}
     if origin is list:
         return {"action": "append", "metavar": "ONE"}
     if origin is dict:

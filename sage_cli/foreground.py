@@ -8,7 +8,7 @@ from pathlib import Path
 
 import anyio
 
-from sage_cli import loop, show, values
+from sage_cli import holds, loop, show, values
 from sage_cli.command import Invocation
 from sage_cli.replies import Reply
 from sage_core.api import lookups
@@ -104,6 +104,7 @@ class _Foreground:
         async with anyio.create_task_group() as group:
             group.start_soon(self._cancel_on_a_signal, group.cancel_scope)
             group.start_soon(self._show_all, history)
+            group.start_soon(holds.mention, self._cli.caller, [self._task])
             async for answer in client.waits(tasks=[self._task]):
                 await self._show_all(history.unread())  # all that led up to it
                 for request in (

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TextIO
 
@@ -12,6 +13,7 @@ from sage_core.history.render import paint
 
 if TYPE_CHECKING:
     from sage_core.protocol.requests import RequestRecord
+    from sage_core.protocol.tasks import Held
 
 _STYLES = {
     **dict.fromkeys(("done", "ready"), "32"),
@@ -83,12 +85,21 @@ def span(seconds: float | None) -> str:
     )
 
 
+def clock(moment: float | None) -> str:
+    """A time of day, with its date if it is not within half a day of now."""
+    if not moment:
+        return ""
+    near = abs(moment - time.time()) < 12 * 3600
+    return time.strftime("%R" if near else "%a %d %b %R", time.localtime(moment))
+
+
 def cost(usage: Json | None) -> str:
     if not usage:
         return ""
+    sign = "~$" if usage.get("estimated") else "$"
     if usage.get("cost") is not None:
-        return f"${usage['cost']:.4f}"
-    return f"${usage['known_cost']:.4f} + unknown" if usage.get("known_cost") else "unknown"
+        return f"{sign}{usage['cost']:.4f}"
+    return f"{sign}{usage['known_cost']:.4f} + unknown" if usage.get("known_cost") else "unknown"
 
 
 def spend(usage: Json | None) -> str:
@@ -122,6 +133,14 @@ def outcome(task: Json) -> int:
     if task["status"] != "done":
         note(f"{task['id']} {task['status']}" + (f": {task['error']}" if task["error"] else ""))
     return int(task["status"] != "done")
+
+
+def hold(held: "Held") -> None:
+    """Say that work waits for a vendor's quota, and how to end that."""
+    note(
+        f"{held['reason']}, so its work is held until {clock(held['until'])}; "
+        f"`sage quota --release {held.get('runtime')}` tries it now"
+    )
 
 
 def changed(paths: list[str]) -> None:

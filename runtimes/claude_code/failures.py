@@ -1,8 +1,8 @@
 """How a turn of Claude Code's went wrong, as sage's errors."""
 
-from sage_core.runtime import Json, ResumeLost, SageError, Unavailable
+from sage_core.runtime import Json, OutOfQuota, ResumeLost, SageError, Unavailable
 
-_OUTAGES = ("rate_limit", "overloaded", "server_error", "billing_error")
+_OUTAGES = ("overloaded", "server_error", "billing_error")
 
 
 def of(result: Json, trouble: str) -> SageError:
@@ -16,6 +16,8 @@ def of(result: Json, trouble: str) -> SageError:
     if trouble == "authentication_failed":
         way_out = "run `claude auth login`, or set ANTHROPIC_API_KEY"
         return SageError(f"claude is not logged in ({said}); {way_out}")
+    if trouble == "rate_limit":
+        return OutOfQuota(f"claude failed: {said}")
     return (Unavailable if trouble in _OUTAGES else SageError)(f"claude failed: {said}")
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import orjson
 
-from sage_core.runtime import Event, Json, SageError, Unavailable, events, unified_diff
+from sage_core.runtime import Event, Json, OutOfQuota, SageError, Unavailable, events, unified_diff
 
 _SHELLS = r"(/usr|/usr/local|/opt/homebrew)?/bin/(ba|z)?sh"
-_OUTAGES = r"LimitExceeded|Overloaded|Unavailable|internalServerError"
+_OUTAGES = r"Overloaded|Unavailable|internalServerError"
 
 
 def unwrap(command: str) -> str:
@@ -96,13 +96,14 @@ def todo(steps: list[Json]) -> Event:
     )
 
 
-def usage(report: Json, *, with_context: bool) -> Event:
+def usage(report: Json, model: str | None, *, with_context: bool) -> Event:
     last, size = report["last"], report.get("modelContextWindow")
     return events.usage(
         last["inputTokens"],
         last["outputTokens"],
         cached_tokens=last.get("cachedInputTokens", 0),
         context={"used": last["totalTokens"], "size": size} if with_context and size else None,
+        model=model,
     )
 
 
@@ -128,7 +129,9 @@ def failure(error: Json) -> SageError:
         status = details.get("httpStatusCode", 0)
     if kind == "unauthorized" or status == 401:
         return not_logged_in(said)
-    outage = status in (None, 429) or status >= 500 or re.search(_OUTAGES, kind)
+    if status == 429 or kind.endswith("LimitExceeded"):
+        return OutOfQuota(f"codex failed: {said}")
+    outage = status is None or status >= 500 or re.search(_OUTAGES, kind)
     return (Unavailable if outage else SageError)(f"codex failed: {said}")
 
 

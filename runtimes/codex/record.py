@@ -32,7 +32,8 @@ class Record:
     def add_usage(self, thread: str, report: Json) -> None:
         if self._thread.tokens.get(thread) != report["total"]:
             self._thread.tokens[thread] = report["total"]
-            self._turn.emit(items.usage(report, with_context=thread == self._thread.id))
+            model, is_own = self._thread.model.get("model"), thread == self._thread.id
+            self._turn.emit(items.usage(report, model, with_context=is_own))
 
     def close(self) -> None:
         for key, item in self.open_items.items():

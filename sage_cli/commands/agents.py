@@ -85,8 +85,8 @@ def set(cli: Invocation) -> None:  # noqa: A001
     agent = cli.call_verb()
     if cli.printed_json(agent):
         return
-    shown = agent | {"allow": ", ".join(agent["allow"])}
-    names = ("model", "effort", "permissions", "allow", "verify")
+    shown = agent | {name: ", ".join(agent[name]) for name in ("allow", "fallback")}
+    names = ("model", "effort", "permissions", "allow", "verify", "fallback", "on_limit")
     show.table(("SETTING", "VALUE"), ((name, shown[name]) for name in names if shown[name]))
     if agent["task"]:
         show.note(f"this holds from the next task; {agent['task']} goes on as it began")

@@ -191,7 +191,9 @@ def inbox(cli: Invocation) -> None:
 
 def _await(cli: Invocation, what: Json, patience: float | None) -> Json:
     """Wait through approvals, saying how to answer them. With `--json`, return for the first."""
-    from sage_cli import loop
+    import anyio
+
+    from sage_cli import holds, loop
     from sage_core.api.streams.tasks import is_over, open_requests
 
     for name in lookups.stopped_with_work(cli.caller, what["tasks"], what.get("agents", [])):
@@ -206,7 +208,14 @@ def _await(cli: Invocation, what: Json, patience: float | None) -> Json:
                 show.request(request)
         return dict(answer)
 
-    return loop.run(wait)
+    async def wait_and_explain() -> Json:
+        async with anyio.create_task_group() as group:
+            group.start_soon(holds.mention, cli.caller, [*what["tasks"], *what.get("agents", [])])
+            answer = await wait()
+            group.cancel_scope.cancel()
+        return answer
+
+    return loop.run(wait_and_explain)
 
 
 def _report(cli: Invocation, task: Json) -> None:

@@ -11,6 +11,8 @@ from sage_core.base.text import printable
 _FOLLOW = flag("-f", "--follow", help="Go on streaming until Ctrl-C.")
 _LOG_RECHECK = 0.2
 
+_STATUS_AFTER = {"start": "running", "retry": "queued", "held": "queued", "done": "done"}
+
 
 @command("agent", _FOLLOW, verb="peek")
 def peek(cli: Invocation) -> None:
@@ -165,7 +167,7 @@ def _tree_rows(entries: list[Json]) -> list[tuple[object, ...]]:
         each["task_id"]: each | {"status": "queued"} for each in entries if each["type"] == "send"
     }
     for entry in entries:
-        status = {"start": "running", "retry": "queued", "done": "done"}.get(entry["type"])
+        status = _STATUS_AFTER.get(entry["type"])
         if status and (task := sent.get(entry.get("task_id"))):
             task["status"] = entry.get("status", status)
             task["spent"] = show.span(entry.get("elapsed")), show.spend(entry.get("usage"))

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from sage_core.base.json import Json
+from sage_core.protocol import tasks
 
 AgentName = Annotated[str, "The agent's name."]
 Subtree = Annotated[str | None, "Only this agent and its descendants."]
@@ -18,6 +19,12 @@ Attachments = Annotated[
 ]
 Plan = Annotated[bool, "It only reads, asks with its plan, and goes on if that is allowed."]
 Effort = Annotated[str | None, "How hard the model thinks, as the runtime names it: low, high..."]
+Fallback = Annotated[
+    str | None, "Runtimes to go on with if its vendor is down or out of quota, with commas."
+]
+OnLimit = Annotated[
+    tasks.OnLimit | None, "What a task does at a usage limit. Those of editors and flows wait."
+]
 Resolve = Annotated[bool, "On a conflict, give the agent the task of resolving it."]
 Branch = Annotated[str | None, "The branch that is checked out, if the work began on another."]
 BuildsOn = Annotated[

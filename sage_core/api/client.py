@@ -17,6 +17,7 @@ from sage_core.api import dispatch
 from sage_core.api.caller import Caller
 from sage_core.base.json import Json
 from sage_core.protocol.permissions import Level
+from sage_core.store import supervisor
 from sage_core.store.config import Config
 from sage_core.store.wakeups import RESCAN
 
@@ -53,6 +54,10 @@ class Client:
     def open(cls, door: str, *, cap: Level = "full", model: bool = False) -> Self:
         """The client of the agent whose turn started this process, or else of the person."""
         return cls(Caller.of_process(door=door, cap=cap, model=model))
+
+    def pick_up_held(self) -> None:
+        """Make sure that the work which waits for quota will go on by itself."""
+        supervisor.pick_up_held(self.caller.home, self.caller.may_wake)
 
     def for_person(self) -> "Client":
         """The client of whoever sits at this door, who is not held to a model's cap."""

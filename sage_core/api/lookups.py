@@ -8,9 +8,11 @@ from pathlib import Path
 
 from sage_core.api import views
 from sage_core.api.caller import Caller
+from sage_core.base import files
 from sage_core.base.errors import SageError
 from sage_core.protocol.requests import RequestRecord
 from sage_core.protocol.results import TaskView
+from sage_core.protocol.tasks import Held
 from sage_core.store import drops, idempotency, inbox, supervisor
 from sage_core.store.home import AgentDir
 from sage_core.store.task import Task
@@ -54,6 +56,17 @@ def stopped_with_work(caller: Caller, tasks: list[str], agents: list[str]) -> li
     folders = filter(None, (*found, *map(home.find, agents)))
     held = (each.name for each in folders if each.has(supervisor.STOPPED) and inbox.entries(each))
     return list(dict.fromkeys(held))
+
+
+def quota_holds(caller: Caller, awaited: list[str]) -> list[Held]:
+    """What holds these agents, or the tasks whose ids begin so, for quota."""
+    found = []
+    for name in files.names(caller.home.awaiting_quota()):
+        folder = AgentDir(caller.home, name)
+        queued = (entry.startswith(tuple(awaited)) for entry in inbox.entries(folder))
+        if (name in awaited or any(queued)) and (held := views.held(folder)) and "runtime" in held:
+            found.append(held)
+    return found
 
 
 def task_with_key(caller: Caller, agent: str, key: str) -> TaskView | None:

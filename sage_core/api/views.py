@@ -89,6 +89,8 @@ def agent(folder: AgentDir) -> "AgentView":
         "allow": [],
         "effort": None,
         "verify": None,
+        "fallback": [],
+        "on_limit": None,
         "worktree": False,
         "steering": "",
         "error": None,
@@ -110,12 +112,18 @@ def agent(folder: AgentDir) -> "AgentView":
         view |= {"parent": folder.parent(), "error": explain(error)}
     with suppress(OSError):  # it has just been removed
         view["last"] = _last(folder)
-    if view["queued"] and folder.has(HELD) and folder.has_runner():
-        view["held"] = cast("Held", files.read_cache(folder / HELD)) or None
+    if view["queued"]:
+        view["held"] = held(folder)
     if folder.has(CURRENT):
         with suppress(FileNotFoundError), folder.lock():
             _add_work(view, folder)
     return view
+
+
+def held(folder: AgentDir) -> "Held | None":
+    if folder.has(HELD) and folder.has_runner():
+        return cast("Held", files.read_cache(folder / HELD)) or None
+    return None
 
 
 def _add_settings(view: "AgentView", folder: AgentDir) -> None:
@@ -130,6 +138,8 @@ def _add_settings(view: "AgentView", folder: AgentDir) -> None:
         "allow": settings.allow,
         "effort": settings.effort,
         "verify": settings.verify,
+        "fallback": settings.fallbacks,
+        "on_limit": settings.on_limit,
         "worktree": bool(settings.worktree),
         "steering": steering.standing(folder) if folder.has("steer.md") else "",
     }

@@ -22,10 +22,12 @@ Code = Literal[
     "damaged",  # A file must be mended.
     "not_installed",  # A program or an extra is missing.
     "not_logged_in",  # The vendor wants a login or a key.
-    "unavailable",  # The vendor is down or out of quota.
+    "unavailable",  # The vendor is down.
+    "out_of_quota",  # The vendor refused the turn at a usage or rate limit.
     "resume_lost",  # The vendor has lost the conversation.
     "budget_spent",  # The agent, or one above it, has spent its budget.
     "timed_out",  # It ran past its timeout.
+    "stalled",  # A turn was silent for longer than limits.silent_seconds.
     "verify_failed",  # The `verify` command did not pass.
     "cancelled",  # Someone ended the task.
     "interrupted",  # The runner or its machine was lost.
@@ -98,7 +100,13 @@ class UsageError(SageError):
 class Unavailable(SageError):
     """The vendor is down or out of quota, so another runtime may succeed."""
 
-    code = "unavailable"
+    code: Code = "unavailable"
+
+
+class OutOfQuota(Unavailable):
+    """The vendor refused the turn at a limit, so its queues are held for a time."""
+
+    code = "out_of_quota"
 
 
 class ResumeLost(SageError):
@@ -113,7 +121,9 @@ class Interrupted(SageError):
     code = "interrupted"
 
 
-_CLASSES = {each.code: each for each in (UsageError, Unavailable, ResumeLost, Interrupted)}
+_CLASSES = {
+    each.code: each for each in (UsageError, Unavailable, OutOfQuota, ResumeLost, Interrupted)
+}
 
 
 def cause(error: BaseException) -> BaseException:

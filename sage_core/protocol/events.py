@@ -123,10 +123,12 @@ def usage(
     *,
     cached_tokens: int = 0,
     context: ContextUse | None = None,
+    model: str | None = None,
 ) -> Event:
     """Spend since the turn's last `usage` event. Cost is in US dollars; None is unknown.
 
-    `cached_tokens` are those among the `input_tokens` that were read from a cache.
+    `cached_tokens` are those among the `input_tokens` that were read from a cache. With a `model`
+    and no cost, sage can estimate one.
     """
     payload: UsagePayload = {
         "input_tokens": input_tokens,
@@ -137,6 +139,8 @@ def usage(
         payload["cached_tokens"] = cached_tokens
     if context:
         payload["context"] = context
+    if model:
+        payload["model"] = model
     return event("usage", **payload)
 
 

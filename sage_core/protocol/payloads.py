@@ -109,6 +109,10 @@ class UsagePayload(TypedDict):
     cached_tokens: NotRequired[int]
     """Those among the input tokens that were read from a cache."""
     context: NotRequired[ContextUse]
+    model: NotRequired[str]
+    """From a runtime that gives no cost, the model to estimate one by."""
+    estimated: NotRequired[bool]
+    """The cost comes from a table of prices, and not from the vendor."""
 
 
 class ResumePayload(TypedDict):

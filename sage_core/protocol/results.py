@@ -14,7 +14,7 @@ from sage_core.protocol.permissions import Level
 from sage_core.protocol.requests import RequestRecord
 from sage_core.protocol.review import RewoundFile, TurnView
 from sage_core.protocol.sessions import SlashCommand
-from sage_core.protocol.tasks import Delivery, Held, Message, Status, Total, Usage
+from sage_core.protocol.tasks import Delivery, Held, Message, OnLimit, Status, Total, Usage
 from sage_core.protocol.worktrees import Unmerged
 
 _Sent = TypedDict("_Sent", {"from": str | None})
@@ -76,6 +76,9 @@ class AgentView(TypedDict):
     effort: str | None
     verify: str | None
     """The command that must succeed for every task."""
+    fallback: list[str]
+    on_limit: OnLimit | None
+    """Null if that depends on where a task comes from."""
     worktree: bool
     steering: str
     """The standing steers."""
@@ -220,7 +223,9 @@ class TraceEntry(_Asked):
     usage: NotRequired[Usage | None]
     delivered: NotRequired[str]
     runtime: NotRequired[str]
-    """In a `fallback`, the runtime that took over."""
+    """In a `fallback`, the runtime that took over. In a `held` or a `release`, the one held."""
+    until: NotRequired[float | None]
+    """In a `held`, when the hold ends."""
 
 
 class Trace(TypedDict):

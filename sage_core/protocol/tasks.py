@@ -10,6 +10,8 @@ Status = Literal["queued", "running", "done", "failed", "cancelled", "interrupte
 FINAL = ("done", "failed", "cancelled", "interrupted")
 Delivery = Literal["live", "next", "restart"]
 """When a steer is heard: in this turn, in the next, or in a new attempt."""
+OnLimit = Literal["fail", "wait"]
+"""What a task does when it meets its vendor's limit."""
 
 
 class Usage(TypedDict):
@@ -19,6 +21,8 @@ class Usage(TypedDict):
     """In US dollars, or null if that is not known."""
     cached_tokens: NotRequired[int]
     """Those among the input tokens that were read from a cache, if any were."""
+    estimated: NotRequired[bool]
+    """Some of the cost comes from a table of prices, and not from the vendor."""
 
 
 class Total(Usage):
@@ -63,6 +67,17 @@ class Held(TypedDict):
 
     reason: str
     until: float | None
+    runtime: NotRequired[str]
+    """The vendor whose quota it waits for."""
+
+
+class Paused(TypedDict):
+    """What a task that met a limit takes with it, back into the queue."""
+
+    ran: float
+    """The seconds that count against its timeout so far."""
+    down: list[str]
+    """The runtimes that it need not wait for, since they were down."""
 
 
 class Steer(TypedDict):
@@ -105,6 +120,9 @@ class TaskRecord(_Sent, total=False):
     """Its runtime is a script, which takes none at all."""
     steers: list[Steer]
     halt: Halt | None
+    paused: Paused | None
+    held_until: float | None
+    """The end of the last hold that the trace has been told of."""
     requests: list[str]
     sent: dict[str, str]
     """The tasks that it has delegated and not collected, and the agent of each."""

@@ -1,7 +1,7 @@
-"""What a task waits for at the head of the queue: earlier tasks, a slot, and room in a budget."""
+"""What a task waits for at the head of the queue: earlier tasks, quota, a slot and a budget."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import anyio
 
@@ -15,6 +15,7 @@ from sage_core.protocol.tasks import (
     Message,
     text_of,
 )
+from sage_core.runner.route import Route
 from sage_core.store import supervisor, waits, wakeups
 from sage_core.store.home import HELD, AgentDir
 from sage_core.store.task import Task
@@ -39,9 +40,27 @@ async def await_earlier(
             with waits.waiting(folder, unfinished), _held(folder) as hold:
                 while left := await anyio.to_thread.run_sync(_unfinished, unfinished):
                     awaited = ", ".join(f"{each.id} of {each.folder.name}" for each in left)
-                    hold(f"{task.id} waits for {awaited}")
+                    hold(Held(reason=f"{task.id} waits for {awaited}", until=None))
                     await _pause(folder, news, is_next)
     return [views.task(each) for each in earlier]
+
+
+async def await_quota(task: Task, is_next: Callable[[Transaction], bool]) -> None:
+    """Until a hold ends or is released, or the agent is given a fallback that has quota."""
+    folder = task.folder
+    mark = folder.home.awaiting_quota(folder.name)
+    with suppress(OSError):
+        mark.parent.mkdir(exist_ok=True)
+        mark.touch()
+    with (
+        wakeups.Listener(folder.home, "runner", agents=[folder.name]) as news,
+        _held(folder) as hold,
+    ):
+        while held := Route(task, folder.settings()).hold():
+            hold(held)
+            _announce(task, held)
+            await _pause(folder, news, is_next)
+    mark.unlink(missing_ok=True)
 
 
 async def await_slot(
@@ -49,7 +68,8 @@ async def await_slot(
 ) -> None:
     with wakeups.Listener(folder.home, "slots") as news, _held(folder) as hold:
         while not waits.take_slot(folder, limit, held):
-            hold(f"it waits for a free slot, as limits.running is {limit}")
+            reason = f"it waits for a free slot, as limits.running is {limit}"
+            hold(Held(reason=reason, until=None))
             await _pause(folder, news, is_next)
 
 
@@ -65,22 +85,31 @@ async def with_code(folder: AgentDir, message: Message) -> Message:
 
 
 @contextmanager
-def _held(folder: AgentDir) -> Iterator[Callable[[str], None]]:
+def _held(folder: AgentDir) -> Iterator[Callable[[Held], None]]:
     """Lets a wait say what it is for, until it ends."""
-    said = ""
+    said: Held | None = None
 
-    def hold(reason: str) -> None:
+    def hold(held: Held) -> None:
         nonlocal said
-        if reason != said:
-            said = reason
+        if held != said:
+            said = held
             with transaction(folder) as tx:
-                files.write_json(folder / HELD, Held(reason=reason, until=None))
+                files.write_json(folder / HELD, held)
                 tx.notify("state")
 
     try:
         yield hold
     finally:
         (folder / HELD).unlink(missing_ok=True)
+
+
+def _announce(task: Task, held: Held) -> None:
+    """Once for each hold, however many runners wait it out."""
+    if task.record().get("held_until") != (until := held["until"]):
+        with transaction(task.folder) as tx:
+            tx.update(task, held_until=until)
+            why, vendor = held["reason"], held.get("runtime")
+            tx.publish("held", task_id=task.id, runtime=vendor, until=until, text=why)
 
 
 def _unfinished(tasks: list[Task]) -> list[Task]:

@@ -1,6 +1,7 @@
 """The engine's end of a turn's channel: events, approvals, calls and steers."""
 
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
@@ -8,29 +9,37 @@ import anyio
 
 from sage_core.api.caller import Caller
 from sage_core.base.json import Json
-from sage_core.protocol.events import Event, event
+from sage_core.protocol.events import Event, event, notice
+from sage_core.protocol.payloads import UsagePayload
 from sage_core.protocol.results import TaskView
 from sage_core.protocol.tasks import (
     TaskRecord,
     Usage,
 )
+from sage_core.runner.prices import Estimator
 from sage_core.runner.recorder import Recorder
 from sage_core.runner.requests import Requests
+from sage_core.runner.silence import Silence
 from sage_core.runtime import Answer, Request
-from sage_core.store import spend
+from sage_core.store import quota, spend, wakeups
+from sage_core.store.config import Config
 from sage_core.store.settings import Settings
 from sage_core.store.task import Task
 from sage_core.store.transaction import transaction
 
 
 class EngineChannel:
-    def __init__(self, task: Task, settings: Settings, recorder: Recorder, patience: float) -> None:
+    def __init__(self, task: Task, settings: Settings, recorder: Recorder, config: Config) -> None:
         self.unread: deque[str] = deque()
         """Steers that the model has not had."""
+        self.silence = Silence()
+        self.estimator = Estimator(config.prices)
+        self.vendor = settings.vendor
+        """Whose quota the present turn uses."""
         self._task = task
         self._folder = task.folder
         self._recorder = recorder
-        self._requests = Requests(task, settings, self.emit, patience)
+        self._requests = Requests(task, settings, self.emit, config.limits.approval_seconds)
         self._steers_seen = 0
         self._steer_is_held_up = False
         """A model reads a steer only after a tool's result, so a `wait` must not keep it."""
@@ -42,12 +51,24 @@ class EngineChannel:
         self._caller.task = task
 
     def emit(self, event: Event) -> None:
+        self.silence.broken()
+        if event["type"] == "usage":
+            self._spend(event)
+            return
         self._recorder.add(event)
+        if event["type"] == "quota":
+            with suppress(OSError):
+                quota.report(self._folder.home, self.vendor, event["payload"].get("windows"))
+            wakeups.notify(self._folder, "state")
         if event["type"] == "tool_result" and not self.unread:
             self._steer_is_held_up = False
-        if event["type"] == "usage":
-            self.charge(cast(Usage, event["payload"]))
-            spend.enforce(self._folder)
+
+    def _spend(self, event: Event) -> None:
+        if unpriced := self.estimator.price(cast(UsagePayload, event["payload"])):
+            self._recorder.add(notice(unpriced))
+        self._recorder.add(event)
+        self.charge(cast(Usage, event["payload"]))
+        spend.enforce(self._folder)
 
     def charge(self, usage: Usage) -> None:
         with transaction(self._folder) as tx:
@@ -60,13 +81,18 @@ class EngineChannel:
         return await self._settle(request, carries_refusal=True)
 
     async def _settle(self, request: Request, *, carries_refusal: bool) -> Answer:
-        answer = await self._requests.settle(request, carries_refusal=carries_refusal)
+        with self.silence.excused():
+            answer = await self._requests.settle(request, carries_refusal=carries_refusal)
         if answer.reason:  # as a steer, it should be heard with the answer
             self.hear(self._task.record())
             await anyio.lowlevel.checkpoint()
         return answer
 
     async def call(self, verb: str, arguments: Json) -> Json:
+        with self.silence.excused():
+            return await self._call(verb, arguments)
+
+    async def _call(self, verb: str, arguments: Json) -> Json:
         from sage_core.api import dispatch
 
         if verb == "wait":

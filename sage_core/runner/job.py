@@ -13,9 +13,10 @@ from sage_core.base.errors import Call, Interrupted, SageError, cause
 from sage_core.execution import registry, verify
 from sage_core.protocol import events
 from sage_core.protocol.results import TaskView
-from sage_core.protocol.tasks import Ending, Message, text_of
+from sage_core.protocol.tasks import Ending, Message, Paused, text_of
 from sage_core.runner import prompts
 from sage_core.runner.policy import Facts, next_step
+from sage_core.runner.route import Route
 from sage_core.runner.turns import Turns
 from sage_core.runtime import Request
 from sage_core.store import lifecycle, stopping, wakeups
@@ -48,6 +49,7 @@ class Job:
         lease: Lease,
         task: Task,
         turns: Turns,
+        route: Route,
         settings: Settings,
         runtime: registry.Runtime,
         message: Message,
@@ -56,13 +58,19 @@ class Job:
         self._lease = lease
         self._task = task
         self._folder = task.folder
+        self._route = route
+        self._fallback: Settings | None = None
         self._settings = settings
         self._runtime = runtime
         self._message = message
         self._turns = turns
         self._channel, self._recorder = self._turns.channel, self._turns.recorder
         self._prompt = prompts.first(task.folder.home, text_of(message), earlier)
-        self._deadline = anyio.current_time() + (message.get("timeout") or math.inf)
+        self._began = anyio.current_time()
+        if paused := task.record().get("paused"):
+            self._prompt = prompts.after_limit(self._prompt)
+            self._began -= paused["ran"]
+        self._deadline = self._began + (message.get("timeout") or math.inf)
         self._checks = list(dict.fromkeys(filter(None, (message.get("verify"), settings.verify))))
         self._repairs_left: int = (message.get("retries") or 0) if "verify" in message else RETRIES
         self._verify_asks = bool(message.get("verify_asks"))
@@ -71,6 +79,9 @@ class Job:
         task, folder = self._task, self._folder
         logger.info(f"{task.id} from {self._message.get('from')}: {task.record().get('text')}")
         self._announce(Ending("running"))
+        if (own := self._route.own) != self._runtime.name:
+            self._recorder.add(events.notice(f"{own} is unavailable; using {self._runtime.name}"))
+            self._publish_fallback(own)
         while True:
             end = await self._supervised()
             await self._turns.finish(completed=end.status == "done" or end.code == "verify_failed")
@@ -90,7 +101,11 @@ class Job:
                 with suppress(OSError):
                     self._announce(end)
                     self._recorder.close()
-                lifecycle.conclude(tx, task, end, self._recorder.answer.text)
+                if end.status == "queued" and end.code == "out_of_quota":
+                    ran = round(anyio.current_time() - self._began, 3)
+                    lifecycle.pause(tx, task, Paused(ran=ran, down=self._route.down))
+                else:
+                    lifecycle.conclude(tx, task, end, self._recorder.answer.text)
             logger.info(f"{task.id} {end.status}" + (f": {end.error}" if end.error else ""))
             return
 
@@ -101,8 +116,7 @@ class Job:
                 group.start_soon(self._recorder.keep_flushing)
                 group.start_soon(self._heed_orders, group.cancel_scope)
                 with anyio.CancelScope(deadline=self._deadline) as clock:
-                    await self._work()
-                    outcome = Ending("done")
+                    outcome = await self._work()
                 if clock.cancelled_caught:
                     limit = self._message["timeout"]
                     why = f"it ran past its timeout of {limit:g} s"
@@ -126,7 +140,7 @@ class Job:
             await self._lease.orders.wait()
         scope.cancel()
 
-    async def _work(self) -> None:
+    async def _work(self) -> Ending:
         """Take turns until `next_step` says that the task has ended."""
         facts = await self._turn(self._prompt)
         command = report = ""
@@ -135,9 +149,11 @@ class Job:
                 case "afresh":
                     self._recorder.add(events.error(f"{facts.failure}; going on from the history"))
                     facts = await self._turn(self._prompt, afresh=True)
-                case "fall back":
-                    self._fall_back(str(facts.failure))
+                case "fall back" if self._fallback:
+                    self._fall_back(self._fallback, str(facts.failure))
                     facts = await self._turn(self._prompt)
+                case "wait":
+                    return Ending("queued", str(facts.failure), "out_of_quota")
                 case "steer":
                     facts = await self._turn(prompts.STEERED)
                 case "collect":
@@ -157,6 +173,7 @@ class Job:
                     raise facts.failure or SageError(
                         f"`{command}` failed: {report[-2000:].strip()}", code="verify_failed"
                     )
+        return Ending("done")
 
     async def _turn(self, prompt: str, *, afresh: bool = False) -> Facts:
         self._prompt, failure = prompt, None
@@ -165,10 +182,13 @@ class Job:
         except Exception as error:
             failure = cause(error)
         self._channel.hear(self._task.record())
+        self._route.note(self._settings, failure)
+        self._fallback = self._route.fallback() if failure else None
         return Facts(
             failure=failure,
             resumed=self._turns.resumed,
-            can_fall_back=bool(self._settings.fallback),
+            can_fall_back=bool(self._fallback),
+            can_wait=bool(failure) and self._route.can_wait(),
             steered=self._is_steered(),
             uncollected=self._runtime.capabilities.kind != "script"
             and bool(self._task.delegated()),
@@ -180,15 +200,17 @@ class Job:
         """A script gets no second turn for a steer: it would do all its work twice."""
         return self._runtime.capabilities.kind != "script" and bool(self._channel.unread)
 
-    def _fall_back(self, why: str) -> None:
-        folder, name = self._folder, str(self._settings.fallback)
-        self._recorder.add(events.error(f"{why}; going on with {name}"))
-        change = f"{self._runtime.name} → {name}"
-        self._runtime = registry.load(name, folder.home, self._turns.location.config)
-        self._settings = self._settings._replace(
-            runtime=name, fallback=None, model=None, effort=None, args=[], options={}
-        )
-        with transaction(folder) as tx:
+    def _fall_back(self, settings: Settings, why: str) -> None:
+        self._recorder.add(events.error(f"{why}; going on with {settings.runtime}"))
+        left, config = self._runtime.name, self._turns.location.config
+        self._runtime = registry.load(settings.runtime, self._folder.home, config)
+        self._settings = settings
+        self._publish_fallback(left)
+
+    def _publish_fallback(self, left: str) -> None:
+        name = self._runtime.name
+        change = f"{left} → {name}"
+        with transaction(self._folder) as tx:
             tx.publish("fallback", task_id=self._task.id, runtime=name, text=change)
             tx.update(self._task, live=self._runtime.capabilities.live_steer)
 

@@ -14,6 +14,7 @@ from sage_core.execution.local import LocalExecutor
 from sage_core.protocol.tasks import Ending
 from sage_core.runner import admission
 from sage_core.runner.job import Job, Lease
+from sage_core.runner.route import Route
 from sage_core.runner.turns import Turns
 from sage_core.runner.warm import WarmSession
 from sage_core.store import drops, inbox, lifecycle, spend, stopping, supervisor, wakeups
@@ -104,12 +105,18 @@ class Runner:
 
         with ExitStack() as slot:
             try:
-                settings = folder.settings()
-                runtime = registry.load(settings.runtime, folder.home, config)
+                route = Route(task, folder.settings())
                 message = drops.completed(files.read_json(task.queued_file) | {"id": task.id})
                 earlier = await admission.await_earlier(task, message.get("after") or [], is_next)
+                if not (settings := route.start()):
+                    await self._warm.close_idle("its vendor is out of quota")
+                    await admission.await_quota(task, is_next)
+                    return
+                runtime = registry.load(settings.runtime, folder.home, config)
                 if runtime.capabilities.kind != "script":
                     await admission.await_slot(folder, config.limits.running, slot, is_next)
+                    if route.start() != settings:  # a hold began or ended meanwhile
+                        return
                 spend.check_budget(folder)
                 message = await admission.with_code(folder, message)
             except admission.Overtaken:
@@ -128,7 +135,8 @@ class Runner:
                         tx, task, live=can.live_steer, script=can.kind == "script"
                     )
                 turns = Turns(task, message, config, settings, mark, self._warm)
-                await Job(self._lease, task, turns, settings, runtime, message, earlier).run()
+                job = Job(self._lease, task, turns, route, settings, runtime, message, earlier)
+                await job.run()
         if settings.worktree:
             from sage_core.api.landing import work  # git is imported only where it is needed
 

@@ -4,7 +4,9 @@ from typing import Literal, NamedTuple
 
 from sage_core.base.errors import ResumeLost, Unavailable
 
-Step = Literal["afresh", "fall back", "steer", "collect", "verify", "repair", "fail", "finish"]
+Step = Literal[
+    "afresh", "fall back", "wait", "steer", "collect", "verify", "repair", "fail", "finish"
+]
 
 
 class Facts(NamedTuple):
@@ -18,6 +20,8 @@ class Facts(NamedTuple):
     verified: bool | None
     """None until `verify` has run since the last turn. A task without one counts as verified."""
     repairs_left: int
+    can_wait: bool = False
+    """It would rather wait for quota than fail."""
 
 
 def next_step(facts: Facts) -> Step:
@@ -25,6 +29,8 @@ def next_step(facts: Facts) -> Step:
         return "afresh"
     if isinstance(facts.failure, Unavailable) and facts.can_fall_back:
         return "fall back"
+    if isinstance(facts.failure, Unavailable) and facts.can_wait:
+        return "wait"
     if facts.failure:
         return "fail"
     if facts.steered:

@@ -24,6 +24,14 @@ def first(home: Home, text: str, earlier: list[TaskView]) -> str:
     return f"{text}\n\n## Results of the tasks before this one\n{_results(home, earlier)}"
 
 
+def after_limit(prompt: str) -> str:
+    """The task is given again, since the vendor may have refused it before it was read."""
+    return (
+        f"{prompt}\n\n## This task was interrupted\nA usage limit stopped it, and you can now "
+        "go on from where you were. Do not repeat what is already done."
+    )
+
+
 def collected(home: Home, tasks: list[TaskView], *, steered: bool) -> str:
     lines = [
         f"{request['agent']} waits for an answer to {request['id']}: {request['command']}"

@@ -33,7 +33,7 @@ class Turns:
     ) -> None:
         folder = task.folder
         self.recorder = Recorder(task, settings.runtime)
-        self.channel = EngineChannel(task, settings, self.recorder, config.limits.approval_seconds)
+        self.channel = EngineChannel(task, settings, self.recorder, config)
         self.location = Location(
             folder.home, config, Path(settings.workdir), folder / "state", mark
         )
@@ -85,9 +85,13 @@ class Turns:
         self.recorder.add(events.message(prompt))
         if kind != "script":
             self.channel.charge(spend.NOTHING)  # so that a model which reports none is "unknown"
+        self.channel.vendor = settings.vendor
+        self.channel.estimator.has_budget = assignment.budget_usd is not None
+        patience = 0 if kind == "script" else self.location.config.limits.silent_seconds
         try:
             executor = self._executor(settings)
-            await executor.run_turn(runtime, assignment, self.location, self.channel)
+            async with self.channel.silence.limited(patience, task.id):
+                await executor.run_turn(runtime, assignment, self.location, self.channel)
         finally:
             await self.checkpoints.end()
         if assignment.budget_usd is not None:

@@ -31,7 +31,9 @@ class _Basis(NamedTuple):
 
 
 def _seen_by_runtime(settings: Settings) -> Settings:
-    return settings._replace(allow=[], verify=None, fallback=None, parent=None, worktree=None)
+    return settings._replace(
+        allow=[], verify=None, fallback=None, on_limit=None, parent=None, worktree=None
+    )
 
 
 class WarmSession:

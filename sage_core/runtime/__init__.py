@@ -24,7 +24,7 @@ The constants KIND, PROGRAM, LEVELS, CONTEXT_TOKENS and LIVE_STEER set the capab
 names in a module that has no CAPABILITIES.
 """
 
-from sage_core.base.errors import ResumeLost, SageError, Unavailable
+from sage_core.base.errors import OutOfQuota, ResumeLost, SageError, Unavailable
 from sage_core.base.json import Json
 from sage_core.process.spawner import Child
 from sage_core.protocol import events
@@ -52,6 +52,7 @@ __all__ = [
     "Json",
     "McpServer",
     "Messages",
+    "OutOfQuota",
     "Question",
     "Request",
     "ResumeLost",

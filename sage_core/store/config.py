@@ -9,6 +9,7 @@ from sage_core.base.errors import SageError, suggest
 from sage_core.base.json import Json
 from sage_core.protocol import validate
 from sage_core.protocol.permissions import Level
+from sage_core.protocol.tasks import OnLimit
 
 
 class Limits(NamedTuple):
@@ -21,6 +22,8 @@ class Limits(NamedTuple):
     approval_seconds: float = 900
     warm: int = 8
     warm_seconds: float = 600
+    silent_seconds: float = 1800
+    backoff_seconds: float = 60
 
 
 class Cluster(NamedTuple):
@@ -39,6 +42,14 @@ class Sandbox(NamedTuple):
     env: list[str]
 
 
+class Price(NamedTuple):
+    """In dollars for a million tokens."""
+
+    input: float
+    output: float
+    cached: float | None = None
+
+
 class Config(NamedTuple):
     runtime: str | None
     activate: str | None
@@ -49,6 +60,7 @@ class Config(NamedTuple):
     sandbox: Sandbox
     presets: dict[str, Json]
     acp: dict[str, Json]
+    prices: dict[str, Price]
 
 
 _TOP = Config.__annotations__ | {"limits": dict, "cluster": dict, "sandbox": dict}
@@ -64,6 +76,7 @@ _PRESET = {
     "options": dict,
     "filter": str,
     "fallback": str,
+    "on_limit": OnLimit,
     "worktree": bool,
 }
 
@@ -94,6 +107,10 @@ def load(path: Path) -> Config:
     sandbox = checked(top.get("sandbox", {}), Sandbox.__annotations__, "sandbox")
     if problem := _sandbox_problem(sandbox):
         raise fault(("sandbox", problem[0]), problem[1])
+    prices = named("prices", Price.__annotations__)
+    for model, price in prices.items():
+        if not price.keys() >= {"input", "output"}:
+            raise fault(("prices", model), f"the price of {model} needs both input and output")
     return Config(
         runtime=top.get("runtime"),
         activate=top.get("activate"),
@@ -104,6 +121,7 @@ def load(path: Path) -> Config:
         sandbox=Sandbox(*(sandbox.get(field, []) for field in Sandbox._fields)),
         presets=named("presets", _PRESET),
         acp=named("acp", _ACP),
+        prices={model: Price(**price) for model, price in prices.items()},
     )
 
 

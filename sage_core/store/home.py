@@ -81,6 +81,10 @@ class Home:
         """Where the processes of an agent's turn can reach its runner."""
         return self.run / "relays" / agent
 
+    def awaiting_quota(self, agent: str = "") -> Path:
+        """A mark for each agent that is held, so that any command can find them cheaply."""
+        return self.run / "held" / agent
+
     def names(self) -> list[str]:
         try:
             with os.scandir(self.agents) as entries:

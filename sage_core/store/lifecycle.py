@@ -7,7 +7,7 @@ from itertools import takewhile
 from sage_core.base import files
 from sage_core.base.errors import Call, Interrupted
 from sage_core.protocol.events import Event, event
-from sage_core.protocol.tasks import FINAL, Ending, Outcome, Status
+from sage_core.protocol.tasks import FINAL, Ending, Outcome, Paused, Status
 from sage_core.store import inbox, sessions
 from sage_core.store.task import CURRENT, LAST, Task, now
 from sage_core.store.transaction import Transaction
@@ -53,6 +53,14 @@ def conclude(tx: Transaction, task: Task, end: Ending, output: str) -> None:
     else:
         _commit(tx, task, end, output)
         _leave_current(tx)
+
+
+def pause(tx: Transaction, task: Task, paused: Paused) -> None:
+    """running → queued, at the front, to go on with the same attempt once there is quota."""
+    tx.update(task, status="queued", seq=-inbox.next_number(tx), started_at=None, paused=paused)
+    files.move(task.file("task"), task.queued_file, sync=True)
+    (tx.folder / CURRENT).unlink(missing_ok=True)
+    tx.notify("state")
 
 
 def withdraw(tx: Transaction, task: Task, end: Ending) -> None:
@@ -181,6 +189,7 @@ def _requeue(tx: Transaction, task: Task, place: int) -> None:
         error_code=None,
         verified=None,
         halt=None,
+        paused=None,
     )
     if task.file("task").exists():
         files.move(task.file("task"), task.queued_file, sync=True)

@@ -9,6 +9,7 @@ from sage_core.base.errors import Call, SageError
 from sage_core.base.json import Json
 from sage_core.protocol import validate
 from sage_core.protocol.permissions import Level, Rights
+from sage_core.protocol.tasks import OnLimit
 from sage_core.protocol.worktrees import Worktree
 
 
@@ -25,6 +26,7 @@ class Settings(NamedTuple):
     created: str | None = None
     filter: str | None = None
     fallback: str | None = None
+    """Runtimes, with commas between them."""
     cluster: str | None = None
     worktree: Worktree | None = None
     budget_tokens: int | None = None
@@ -33,6 +35,7 @@ class Settings(NamedTuple):
     verify: str | None = None
     sandboxed: bool = False
     """It is in a sandbox whatever its level, as the agent that made it was."""
+    on_limit: OnLimit | None = None
 
     @classmethod
     def read(cls, folder: str) -> "Settings":
@@ -58,6 +61,20 @@ class Settings(NamedTuple):
 
         text = json.dumps(self._asdict(), ensure_ascii=False, indent=2)
         files.rewrite(folder / "runtime.json", text + "\n")
+
+    def handed_to(self, runtime: str) -> "Settings":
+        """The same agent on a fallback, without what only its own runtime understands."""
+        return self._replace(runtime=runtime, model=None, effort=None, args=[], options={})
+
+    @property
+    def fallbacks(self) -> list[str]:
+        return list(dict.fromkeys((self.fallback or "").replace(",", " ").split()))
+
+    @property
+    def vendor(self) -> str:
+        """Whose quota it uses: its runtime's, or that of a server which it names."""
+        host = str(self.options.get("url") or "").split("//")[-1].split("/")[0].split("@")[-1]
+        return f"{self.runtime}@{host}" if host else self.runtime
 
     @property
     def rights(self) -> Rights:

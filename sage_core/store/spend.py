@@ -41,6 +41,8 @@ def add(usage: Usage | None, more: Usage) -> Usage:
     )
     if cached := usage.get("cached_tokens", 0) + (more.get("cached_tokens") or 0):
         summed["cached_tokens"] = cached
+    if usage.get("estimated") or more.get("estimated"):
+        summed["estimated"] = True
     return summed
 
 

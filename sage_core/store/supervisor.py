@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from sage_core.base import locks
+from sage_core.base import files, locks
 from sage_core.base.errors import SageError
 from sage_core.store import inbox, lifecycle
-from sage_core.store.home import LANDING, AgentDir
+from sage_core.store.home import LANDING, AgentDir, Home
 from sage_core.store.sessions import SESSION
 from sage_core.store.task import CURRENT
 from sage_core.store.transaction import Transaction, transaction
@@ -50,6 +50,16 @@ def has_work(folder: AgentDir) -> bool:
     return folder.has(lifecycle.RESTART) or (
         bool(inbox.entries(folder)) and not folder.has(STOPPED)
     )
+
+
+def pick_up_held(home: Home, may_wake: Callable[[AgentDir], bool]) -> None:
+    """Give a runner again to each agent that waited for quota, as a reboot leaves none."""
+    for name in files.names(home.awaiting_quota()):
+        if (folder := home.find(name)) and inbox.entries(folder):
+            reconcile(folder, may_wake)
+        else:
+            with suppress(OSError):
+                home.awaiting_quota(name).unlink()
 
 
 def reconcile(folder: AgentDir, may_wake: Callable[[AgentDir], bool] = lambda _: True) -> None:

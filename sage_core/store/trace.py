@@ -19,6 +19,7 @@ Kind = Literal[
     "request",
     "approve",
     "fallback",
+    "held",
     "retry",
     "done",
     # of an agent
@@ -33,6 +34,8 @@ Kind = Literal[
     "land",
     "pr",
     "remove",
+    # of a vendor
+    "release",
 ]
 
 

@@ -49,13 +49,14 @@ def test_a_task_finishes_only_when_nothing_is_outstanding():
     failures = [None, SageError(), ResumeLost(), Unavailable()]
     either = [False, True]
     for values in itertools.product(
-        failures, either, either, either, either, [None, *either], [0, 1]
+        failures, either, either, either, either, [None, *either], [0, 1], either
     ):
         facts = Facts(*values)
         step = next_step(facts)
         settled = not (facts.failure or facts.steered or facts.uncollected) and facts.verified
         assert (step == "finish") == bool(settled)
         assert step != "repair" or facts.repairs_left
+        assert step != "wait" or (facts.can_wait and not facts.can_fall_back)
         assert step != "afresh" or facts.resumed
         assert step != "fall back" or facts.can_fall_back
 

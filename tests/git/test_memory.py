@@ -73,6 +73,7 @@ def test_a_fallback_hands_over_only_when_asked_for(sage, model, clis, vendor, ot
     assert (entry["task_id"], entry["runtime"]) == (task["id"], other)
 
     model.requests.clear()
+    sage("quota", "--release", vendor)
     sage("create", "b", *clis[vendor].FLAGS)
     assert sage.ask("b", "Hello")["status"] == "failed"
     assert {request.path for request in model.requests} == {down}

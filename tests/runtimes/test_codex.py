@@ -95,6 +95,7 @@ def test_a_reconnect_is_no_failure_but_a_rate_limit_and_a_long_prompt_are(sage, 
     )
     assert sage.ask("a", "Hello")["output"] == "In the end."
     assert "429" in sage.ask("a", "Again")["error"]
+    sage("quota", "--release", "codex")
     assert "1048576 characters" in sage.ask("a", "x" * 2_000_000)["error"]
 
 

@@ -73,8 +73,10 @@ export interface Arguments {
     options?: Record<string, unknown> | null;
     /** A shell command that all it sends passes through. */
     filter?: string | null;
-    /** The runtime to go on with if its vendor is down. */
+    /** Runtimes to go on with if its vendor is down or out of quota, with commas. */
     fallback?: string | null;
+    /** What a task does at a usage limit. Those of editors and flows wait. */
+    on_limit?: "fail" | "wait" | null;
     /** A Dask scheduler whose workers run its turns. */
     cluster?: string | null;
     /** Tokens that it and its descendants may use. */
@@ -244,6 +246,11 @@ export interface Arguments {
     /** Only tell what would be pushed, and with what message. */
     dry_run?: boolean;
   };
+  /** Show each vendor's use and reset times, as last reported, and which are held. */
+  quota: {
+    /** A runtime to try again now, before its hold ends. */
+    release?: string | null;
+  };
   /** Run one task in a worktree per runtime, and rank them. */
   race: {
     /** The task. */
@@ -368,6 +375,10 @@ export interface Arguments {
     verify?: string | null;
     /** Standing instructions, in place of the old. */
     instructions?: string | null;
+    /** Runtimes to go on with if its vendor is down or out of quota, with commas. */
+    fallback?: string | null;
+    /** What a task does at a usage limit. Those of editors and flows wait. */
+    on_limit?: "fail" | "wait" | null;
   };
   /** Let an agent's queue go on, and keep its runner up while it is idle. */
   start: {
@@ -468,6 +479,7 @@ export interface Results {
   merge: Merged;
   peek: Peeked;
   pr: PullRequest;
+  quota: Quota;
   race: Race;
   remove: AgentView | Removed;
   result: TaskView;
@@ -523,9 +535,11 @@ export type ErrorCode =
   | "not_installed"
   | "not_logged_in"
   | "unavailable"
+  | "out_of_quota"
   | "resume_lost"
   | "budget_spent"
   | "timed_out"
+  | "stalled"
   | "verify_failed"
   | "cancelled"
   | "interrupted";
@@ -560,6 +574,9 @@ export interface AgentView {
   effort: string | null;
   /** The command that must succeed for every task. */
   verify: string | null;
+  fallback: string[];
+  /** Null if that depends on where a task comes from. */
+  on_limit: "fail" | "wait" | null;
   worktree: boolean;
   /** The standing steers. */
   steering: string;
@@ -722,7 +739,7 @@ export interface Event {
 
 /** An error as data, to pass to another process. */
 export interface Failure {
-  code: "failed" | "invalid_argument" | "not_found" | "already_exists" | "forbidden" | "busy" | "conflict" | "over_limit" | "damaged" | "not_installed" | "not_logged_in" | "unavailable" | "resume_lost" | "budget_spent" | "timed_out" | "verify_failed" | "cancelled" | "interrupted";
+  code: "failed" | "invalid_argument" | "not_found" | "already_exists" | "forbidden" | "busy" | "conflict" | "over_limit" | "damaged" | "not_installed" | "not_logged_in" | "unavailable" | "out_of_quota" | "resume_lost" | "budget_spent" | "timed_out" | "stalled" | "verify_failed" | "cancelled" | "interrupted";
   message: string;
   hint: (string | HintedCall | HintedOption)[];
 }
@@ -746,6 +763,8 @@ export interface Health {
 export interface Held {
   reason: string;
   until: number | null;
+  /** The vendor whose quota it waits for. */
+  runtime?: string;
 }
 
 export interface HintedCall {
@@ -803,7 +822,7 @@ export interface LastTask {
   id: string;
   status: "queued" | "running" | "done" | "failed" | "cancelled" | "interrupted";
   error: string | null;
-  error_code: "failed" | "invalid_argument" | "not_found" | "already_exists" | "forbidden" | "busy" | "conflict" | "over_limit" | "damaged" | "not_installed" | "not_logged_in" | "unavailable" | "resume_lost" | "budget_spent" | "timed_out" | "verify_failed" | "cancelled" | "interrupted" | null;
+  error_code: "failed" | "invalid_argument" | "not_found" | "already_exists" | "forbidden" | "busy" | "conflict" | "over_limit" | "damaged" | "not_installed" | "not_logged_in" | "unavailable" | "out_of_quota" | "resume_lost" | "budget_spent" | "timed_out" | "stalled" | "verify_failed" | "cancelled" | "interrupted" | null;
   verified: boolean | null;
   finished_at: number;
 }
@@ -957,6 +976,10 @@ export interface Question {
   details?: string[];
   /** Whether the answer may name several options, with commas between them. */
   multiple?: boolean;
+}
+
+export interface Quota {
+  vendors: VendorQuota[];
 }
 
 /** How much of a subscription's allowances is spent. */
@@ -1148,7 +1171,7 @@ export interface TaskView {
   /** The last thing that the agent said. */
   output: string;
   error: string | null;
-  error_code: "failed" | "invalid_argument" | "not_found" | "already_exists" | "forbidden" | "busy" | "conflict" | "over_limit" | "damaged" | "not_installed" | "not_logged_in" | "unavailable" | "resume_lost" | "budget_spent" | "timed_out" | "verify_failed" | "cancelled" | "interrupted" | null;
+  error_code: "failed" | "invalid_argument" | "not_found" | "already_exists" | "forbidden" | "busy" | "conflict" | "over_limit" | "damaged" | "not_installed" | "not_logged_in" | "unavailable" | "out_of_quota" | "resume_lost" | "budget_spent" | "timed_out" | "stalled" | "verify_failed" | "cancelled" | "interrupted" | null;
   /** In seconds since 1970, as every time is. */
   queued_at: number | null;
   started_at: number | null;
@@ -1241,8 +1264,10 @@ export interface TraceEntry {
   elapsed?: number;
   usage?: Usage | null;
   delivered?: string;
-  /** In a `fallback`, the runtime that took over. */
+  /** In a `fallback`, the runtime that took over. In a `held` or a `release`, the one held. */
   runtime?: string;
+  /** In a `held`, when the hold ends. */
+  until?: number | null;
 }
 
 /** A turn begins. */
@@ -1287,6 +1312,8 @@ export interface Usage {
   cost: number | null;
   /** Those among the input tokens that were read from a cache, if any were. */
   cached_tokens?: number;
+  /** Some of the cost comes from a table of prices, and not from the vendor. */
+  estimated?: boolean;
 }
 
 /** What was spent since the turn's last such event. */
@@ -1298,6 +1325,23 @@ export interface UsagePayload {
   /** Those among the input tokens that were read from a cache. */
   cached_tokens?: number;
   context?: ContextUse;
+  /** From a runtime that gives no cost, the model to estimate one by. */
+  model?: string;
+  /** The cost comes from a table of prices, and not from the vendor. */
+  estimated?: boolean;
+}
+
+export interface VendorQuota {
+  /** For an agent that names a server in its options, `RUNTIME@HOST`. */
+  runtime: string;
+  /** As last reported, without those that have been reset since. */
+  windows: QuotaWindow[];
+  reported_at: number | null;
+  held: Held | null;
+  /** Set when an allowance is nearly spent. */
+  warning: string | null;
+  /** The fullest allowance in a few words, such as `codex 93% of 5 h`. */
+  summary: string;
 }
 
 /** The task's `verify` command has run. */

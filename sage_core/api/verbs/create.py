@@ -9,7 +9,18 @@ from pathlib import Path
 from typing import Annotated, cast
 
 from sage_core.api import sandboxed, sending, views
-from sage_core.api.arguments import After, Attachments, Effort, Key, Plan, Retries, Timeout, Verify
+from sage_core.api.arguments import (
+    After,
+    Attachments,
+    Effort,
+    Fallback,
+    Key,
+    OnLimit,
+    Plan,
+    Retries,
+    Timeout,
+    Verify,
+)
 from sage_core.api.attachments import added
 from sage_core.api.caller import Caller
 from sage_core.api.settings import check_rules
@@ -57,7 +68,8 @@ def create(
     args: Annotated[list[str] | None, "Extra arguments for the vendor's CLI."] = None,
     options: Annotated[Json | None, "Settings that only its runtime knows."] = None,
     filter: Annotated[str | None, "A shell command that all it sends passes through."] = None,  # noqa: A002
-    fallback: Annotated[str | None, "The runtime to go on with if its vendor is down."] = None,
+    fallback: Fallback = None,
+    on_limit: OnLimit = None,
     cluster: Annotated[str | None, "A Dask scheduler whose workers run its turns."] = None,
     budget_tokens: Annotated[int | None, "Tokens that it and its descendants may use."] = None,
     budget_usd: Annotated[float | None, "Dollars that it and its descendants may spend."] = None,
@@ -117,8 +129,8 @@ def create(
         created["task"] = task.id
     if budget_usd and registry.load(settings.runtime, home, config).capabilities.cost is False:
         created["warning"] = (
-            f"{settings.runtime} reports no cost, so the dollar budget holds only this agent's "
-            "descendants that do; a budget in tokens holds the agent itself"
+            f"{settings.runtime} reports no cost, so the dollar budget goes by an estimate, and "
+            "only if sage knows its model's price; a budget in tokens always holds"
         )
     return created
 
@@ -262,8 +274,8 @@ def _check_runs(folder: AgentDir, draft: Path, settings: Settings, config: Confi
     workdir = draft / "workspace" if own else Path(settings.workdir)
 
     async def check() -> None:
-        if settings.fallback:
-            registry.load(settings.fallback, home, config).check_level(settings.permissions)
+        for fallback in settings.fallbacks:
+            registry.load(fallback, home, config).check_level(settings.permissions)
         runtime = registry.load(settings.runtime, home, config)
         runtime.check_settings(settings)
         location = Location(home, config, workdir, draft / "state", mark="")

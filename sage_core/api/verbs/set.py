@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from sage_core.api import views
-from sage_core.api.arguments import AgentName, Effort
+from sage_core.api.arguments import AgentName, Effort, Fallback, OnLimit
 from sage_core.api.caller import Caller
 from sage_core.api.settings import check_rules
 from sage_core.api.verb import Right, verb
@@ -28,10 +28,13 @@ def set(  # noqa: A001
     allow: Annotated[list[str] | None, "Commands that it may run unasked, as a new list."] = None,
     verify: Annotated[str | None, "A shell command that must succeed for every task."] = None,
     instructions: Annotated[str | None, "Standing instructions, in place of the old."] = None,
+    fallback: Fallback = None,
+    on_limit: OnLimit = None,
 ) -> AgentView:
     """Change an agent from its next task on. It keeps its memory. An empty value clears one."""
     folder = caller.home.folder(agent)
     texts = {"model": model, "effort": effort, "permissions": permissions, "verify": verify}
+    texts |= {"fallback": fallback, "on_limit": on_limit}
     changes: Json = {name: text.strip() or None for name, text in texts.items() if text is not None}
     if allow is not None:
         changes["allow"] = [rule for rule in dict.fromkeys(allow) if rule.strip()]
@@ -66,5 +69,5 @@ def _check(caller: Caller, settings: Settings, changes: Json) -> None:
         from sage_core.sandbox import system
 
         system.check(environment.search_path(config))
-    if settings.fallback:
-        registry.load(settings.fallback, home, config).check_level(settings.permissions)
+    for fallback in settings.fallbacks:
+        registry.load(fallback, home, config).check_level(settings.permissions)

@@ -90,7 +90,9 @@ def piece(event: Event, workdir: str | None = None) -> Piece | None:
         case "todo":
             return _todo(payload.get("entries"))
         case "task" if payload.get("status") not in (None, "running"):
-            status = "restarted" if payload["status"] == "queued" else field("status")
+            status = field("status")
+            if status == "queued":
+                status = "held" if payload.get("error") else "restarted"
             why = field("error") or status
             told = why if why.startswith(status) else f"{status}: {why}"
             return Piece(kind, told, "", field("id"), status)

@@ -10,7 +10,7 @@ import anyio
 import httpx2
 import orjson
 
-from sage_core.base.errors import SageError, Unavailable, UsageError
+from sage_core.base.errors import OutOfQuota, SageError, Unavailable, UsageError
 from sage_core.base.json import Json
 from sage_core.base.text import preview
 from sage_core.llm.providers.base import Emit, Model, TooLong
@@ -149,6 +149,8 @@ class Server(Model):
             return TooLong(f"{text}; send less, or give the model a longer context")
         if advice := self.advice(status, said):
             text += f"; {advice}"
+        if status == 429:
+            return OutOfQuota(text)
         return Unavailable(text) if status in _BUSY or status >= 500 else SageError(text)
 
     def _hidden(self, text: str) -> str:

@@ -35,6 +35,10 @@ class Dialect:
         """A `session/update` as the standard would have it."""
         return update
 
+    def model(self, result: Json) -> str | None:
+        """From a prompt's result, the model to estimate its cost by."""
+        return None
+
     def tool(self, call: Json) -> str:
         """The name of the tool behind a call."""
         return str(call.get("name") or call.get("kind") or "tool")

@@ -66,7 +66,7 @@ class Record:
         title = f"Edit {', '.join(paths)}" if paths else ""
         self._turn.emit(events.tool_call(key, name, given, kind=kind, title=title, diff=diff))
 
-    def close(self, usage: Json) -> None:
+    def close(self, usage: Json, model: str | None = None) -> None:
         """End what a prompt left open, and record what it spent."""
         self._messages.end()
         for key in self.shown:
@@ -77,7 +77,9 @@ class Record:
             with_cached = (usage.get("totalTokens") or 0) - output
             sent = max(usage.get("inputTokens") or 0, with_cached)
             cached = usage.get("cachedReadTokens") or 0
-            spent = events.usage(sent, output, cost or None, cached_tokens=cached, context=context)
+            spent = events.usage(
+                sent, output, cost or None, cached_tokens=cached, context=context, model=model
+            )
             self._turn.emit(spent)
 
     def _say(self, text: str, message_id: str | None) -> None:

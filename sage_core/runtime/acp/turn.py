@@ -142,7 +142,7 @@ class AcpTurn:
                         peer.connection.notify("session/cancel", sessionId=peer.session)
                         patience.deadline = anyio.current_time() + _CANCELLING
         finally:
-            self._record.close(result.get("usage") or {})
+            self._record.close(result.get("usage") or {}, self._dialect.model(result))
         if (reason := result.get("stopReason")) != "end_turn":
             why = _STOPS.get(str(reason), f"stopped with {reason!r}")
             raise SageError(f"{self._dialect.name} {why}")

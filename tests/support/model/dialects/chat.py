@@ -13,6 +13,8 @@ def messages(body):
 
 def error(reply):
     kind = "invalid_request_error" if reply.status < 500 else "server_error"
+    if "x-codex-primary-used-percent" in reply.headers:
+        kind = "usage_limit_reached"
     return {"error": {"message": reply.text, "type": kind, "code": CODES.get(reply.status)}}
 
 

@@ -1,0 +1,50 @@
+"""Ending a turn that has stopped saying or doing anything."""
+
+import math
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+import anyio
+
+from sage_core.base.errors import Call, SageError
+
+
+class Silence:
+    def __init__(self) -> None:
+        self._since = 0.0
+        self._excuses = 0
+
+    def broken(self) -> None:
+        self._since = anyio.current_time()
+
+    @contextmanager
+    def excused(self) -> Iterator[None]:
+        """While the turn waits for sage: for an answer to a request, or for other agents."""
+        self._excuses += 1
+        try:
+            yield
+        finally:
+            self._excuses -= 1
+            self.broken()
+
+    @asynccontextmanager
+    async def limited(self, seconds: float, task: str) -> AsyncIterator[None]:
+        """Fail the block after that much silence, or with 0 never. Sleep stops this clock."""
+        self.broken()
+        async with anyio.create_task_group() as group:
+            group.start_soon(self._watch, seconds or math.inf, task)
+            yield
+            group.cancel_scope.cancel()
+
+    async def _watch(self, seconds: float, task: str) -> None:
+        while self._excuses or anyio.current_time() < self._since + seconds:
+            start = anyio.current_time() if self._excuses else self._since
+            await anyio.sleep_until(start + seconds)
+        raise SageError(
+            f"it stalled, with no word or action for {seconds:g} s",
+            code="stalled",
+            hint=[
+                Call("retry", task=task),
+                " runs it again, and limits.silent_seconds allows more",
+            ],
+        )
