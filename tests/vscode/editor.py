@@ -160,6 +160,15 @@ class Editor:
         side = self.page.locator(".multiDiffEditor .editor.modified .view-line")
         return side.get_by_text(text, exact=True)
 
+    def start_a_comment(self, text):
+        """Press the `+` in the margin of a line, which appears under the mouse."""
+        margin = self.page.locator(".multiDiffEditor .comment-range-glyph").first
+        expect(margin).to_be_visible()
+        x, y = margin.bounding_box()["x"] + 2, self.changed_line(text).bounding_box()["y"] + 8
+        self.page.mouse.move(x, y, steps=3)
+        expect(self.page.locator(".comment-range-glyph.line-hover")).to_be_attached()
+        self.page.mouse.click(x, y)
+
     def snap(self, name):
         """Leave a picture in the test's folder, for a person to look at."""
         self.page.screenshot(path=self._pictures / f"{name}.png")

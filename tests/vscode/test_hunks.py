@@ -65,8 +65,7 @@ def keep_and_discard(editor, mine, theirs):
 def comment_and_send(editor, sage, model):
     model.script(write("notes.md", "Ten is a word.\n"), "Noted.")
     threads = editor.page.locator(".review-widget")
-    editor.changed_line("ten").click()
-    editor.command("Comments: Add Comment on Current Selection")
+    editor.start_a_comment("ten")
     expect(threads.locator(".monaco-editor.focused")).to_be_visible()
     editor.page.keyboard.type("Say why")
     threads.get_by_role("button", name="Comment", exact=True).click()
@@ -85,6 +84,7 @@ def merge_only_what_was_seen_and_saved(editor, mine):
     editor.command("Sage: Merge Changes")
     expect(editor.notice("has changed more since you opened its review")).to_be_visible()
     editor.clear_notices()
+    expect(editor.hunk_buttons("Keep")).to_have_count(2)
     editor.changed_line("Ten is a word.").click()
     editor.page.keyboard.press("End")
     editor.page.keyboard.type(" Mine.")

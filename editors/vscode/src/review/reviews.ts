@@ -20,6 +20,8 @@ const TITLE = /^Changes by (\S+)( \(.*\))?$/;
 
 export class Reviews extends Disposable {
   readonly #open = new Map<string, Review>();
+  /** A new tab gets its title late, so for a moment these may seem to have none. */
+  readonly #redrawing = new Set<string>();
   readonly #changed = new EventEmitter<string>();
   /** Fires with an agent's name when its review is drawn, read again or closed. */
   readonly onChange = this.#changed.event;
@@ -31,7 +33,7 @@ export class Reviews extends Disposable {
       (this.#sides = new Sides(server)),
       window.tabGroups.onDidChangeTabs(({ closed }) => {
         for (const agent of closed.map(agentOf))
-          if (agent && !tabsOf(agent).length) this.#end(agent);
+          if (agent && !tabsOf(agent).length && !this.#redrawing.has(agent)) this.#end(agent);
         this.#tellMenus();
       }),
       window.tabGroups.onDidChangeTabGroups(() => this.#tellMenus()),
@@ -119,12 +121,21 @@ export class Reviews extends Disposable {
   async #draw(review: Review): Promise<void> {
     const { agent, diff } = review;
     const earlier = tabsOf(agent);
-    if (diff?.files.length) {
-      this.#open.set(agent, review);
+    const closeEarlier = () =>
+      window.tabGroups.close(
+        tabs().filter((tab) => earlier.includes(tab)),
+        true,
+      );
+    if (!diff?.files.length) return void (await closeEarlier());
+    this.#open.set(agent, review);
+    this.#redrawing.add(agent);
+    try {
       await openDiff(`Changes by ${agent}`, review.draw(diff));
-      this.#changed.fire(agent);
+      await closeEarlier();
+    } finally {
+      this.#redrawing.delete(agent);
     }
-    await window.tabGroups.close(earlier, true);
+    this.#changed.fire(agent);
   }
 
   #refresh(agent: string): void {
@@ -149,6 +160,7 @@ export class Reviews extends Disposable {
 async function openDiff(title: string, rows: ReturnType<typeof row>[]): Promise<void> {
   await commands.executeCommand("workbench.action.focusFirstEditorGroup");
   await commands.executeCommand("vscode.changes", title, rows);
+  await commands.executeCommand("workbench.action.keepEditor"); // or the next file would replace it
 }
 
 function tabs(): Tab[] {
