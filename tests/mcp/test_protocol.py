@@ -74,6 +74,7 @@ def inspector(sage, npm):
     def call(tool, *arguments):
         flags = ["--method", "tools/call", "--tool-name", tool, "--tool-arg", *arguments]
         server = ["--cli", BIN / "sage-mcp", "-e", f"SAGE_HOME={sage.home}"]
+        flags += ["--connect-timeout", "100000"]
         return json.loads(sage.run(*server, *flags, program=program).stdout)
 
     return call

@@ -8,7 +8,7 @@ from tests.support.sage import until
 HOLD = 'until [ -e "$HOME/go" ]; do sleep 0.05; done'
 MISTAKES = [
     ("spawn", {"text": 7}, "the argument text of spawn must be text"),
-    ("spawn", {"permissions": "root"}, "must be one of read-only, ask, edit, full"),
+    ("spawn", {"permissions": "root"}, "must be one of read-only, ask, edit, sandbox, full"),
     ("spawn", {"prompt": "hi"}, "spawn has no argument 'prompt'; it takes text, name"),
     ("spawn", {"filter": "cat"}, "spawn has no argument 'filter'"),
     ("spawn", {"name": "../up", "runtime": "bash"}, "'../up' cannot be a name"),
