@@ -47,8 +47,8 @@ async def _reply(client: Client, host: Host, person: Person, name: str, given: J
     offset = arguments.get("offset", 0) if name == "result" else arguments.pop("offset", 0)
     if name == "diff":
         return await diffs.diff(client, arguments, offset)
-    if name == "spawn":
-        workdir = arguments.setdefault("workdir", ".")
+    if name in ("spawn", "flow"):
+        workdir = arguments.setdefault("workdir", ".") if name == "spawn" else "."
         if not (client.caller.agent or Path(workdir).is_absolute()):
             client = Client(copy(client.caller))
             client.caller.folder = await host.first_root() or client.caller.folder
@@ -63,6 +63,8 @@ async def _reply(client: Client, host: Host, person: Person, name: str, given: J
         answer = await waiting.wait(client, host, person, arguments)
     elif name == "land":
         answer = await waiting.land(client, host, arguments)
+    elif name == "flow":
+        answer = await waiting.flow(client, host, arguments)
     else:
         answer = await client.call_async(TOOLS[name].verb, **arguments)
     return replies.shape(name, {"agent": arguments.get("agent")} | answer, offset, client.caller)

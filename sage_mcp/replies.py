@@ -14,6 +14,7 @@ from sage_mcp.tools import TOOLS
 
 _AGENT = ("name", "runtime", "parent", "permissions", "state", "task", "worktree", "queued")
 _COMMENT = ("from", "path", "start", "end", "state", "outdated")
+_STEP = ("name", "status", "agent", "task", "commit")
 _LANDING = ("agent", "status", "commit", "task", "warnings")
 _BUSIEST_FIRST = ("waiting", "running", "idle", "stopped")
 
@@ -34,6 +35,8 @@ def shape(name: str, answer: Json, offset: int, caller: Caller) -> Json:
             return _peeked(answer, caller)
         case "land":
             return _landed(answer)
+        case "flow":
+            return _flow(answer)
         case "review":
             return _review(answer)
         case "usage":
@@ -164,6 +167,26 @@ def _landed(answer: Json) -> Json:
         )
 
     count = largest(lambda count: build(count, 200), len(entries))
+    return fitted(lambda width: build(count, width))
+
+
+def _flow(answer: Json) -> Json:
+    """The steps that need attention come first, in case not all fit."""
+    steps = sorted(answer["steps"], key=lambda each: not (each["requests"] or each["reason"]))
+    hint = "It goes on: call `flow` with only its name." if answer["status"] == "running" else ""
+    if asking := [each["requests"][0]["task"] for each in steps if each["requests"]]:
+        hint = f"First `wait` for the task {asking[0]}, which has a request. {hint}"
+
+    def build(count: int, width: int) -> Json:
+        shown = [
+            present(
+                {key: each[key] for key in _STEP} | {"reason": ends(each["reason"] or "", width)}
+            )
+            for each in steps
+        ]
+        return {"status": answer["status"], "steps": first(shown, count)} | present({"hint": hint})
+
+    count = largest(lambda count: build(count, 200), len(steps))
     return fitted(lambda width: build(count, width))
 
 

@@ -196,6 +196,17 @@ TOOLS = {
         "finished",
         _DESTROYS,
     ),
+    "flow": Tool(
+        "flow",
+        "Run or resume a graph of steps, a worktree each. name alone waits.",
+        {
+            "name": "",
+            "text": "TOML: [[step]] name, text, needs, review (a runtime), land, spawn's options.",
+            "cancel": "",
+        },
+        "status",
+        _DESTROYS,
+    ),
     "history": Tool(
         "history", "List an agent's turns.", _plain("agent offset"), "turns next", _READS
     ),

@@ -49,6 +49,17 @@ async def land(client: Client, host: Host, arguments: Json) -> Json:
     return queued
 
 
+async def flow(client: Client, host: Host, arguments: Json) -> Json:
+    client = Client(copy(client.caller))
+    client.caller.told = set()  # a request is still news to the `wait` that puts it
+    patience = 0 if "text" in arguments else PATIENCE - 5
+    async with anyio.create_task_group() as group:
+        group.start_soon(_report_progress, host, PATIENCE)
+        answer = await client.call_async("flow", **arguments, timeout=patience)
+        group.cancel_scope.cancel()
+    return answer
+
+
 async def _until_news(client: Client, host: Host, person: Person, arguments: Json) -> Waited:
     """Wait on through the requests that the person can be asked about: they are not the model's."""
     can_ask = host.shows_forms and not client.caller.agent  # nobody sits at an agent's CLI

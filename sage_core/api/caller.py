@@ -105,12 +105,15 @@ class Caller:
         A server or an agent has the keys of one project, and must not lend them to another.
         """
         project = folder.setting("project")
-        if not project or folder.name in self.created:
+        if not project or folder.name in self.created or self.may_wake_in(project):
             return True
+        return self.projects is None and bool(self.own) and self.governs(folder)
+
+    def may_wake_in(self, project: str) -> bool:
         if self.projects is not None:
             return project in self.projects
         if self.own:
-            return project == self.own.setting("project") or self.governs(folder)
+            return bool(project == self.own.setting("project"))
         return not self.model or self.folder.is_relative_to(project)
 
     def visible(self, root: str | None) -> list[AgentDir]:

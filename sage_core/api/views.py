@@ -102,6 +102,7 @@ def agent(folder: AgentDir) -> "AgentView":
         "last": None,
         "held": None,
         "unmerged": None,
+        "flow": folder.step(),
         "requests": [],
         "warm": background is not None,
         "background": background or [],

@@ -58,8 +58,9 @@ def add(
         tree, left_out, start = saved.cleaned, saved.left_out, saved.head
         base = _base_at(origin, origin, saved)
     else:
-        tree, left_out = snapshots.take(origin, limits=snapshots.CHECKPOINT)
-        start = origin.resolve("HEAD")
+        with locked(origin.common_dir):  # a landing in between would look undone
+            tree, left_out = snapshots.take(origin, limits=snapshots.CHECKPOINT)
+            start = origin.resolve("HEAD")
         base = bases.first(tree, origin.branch(), start)
     if start is None or origin.tree_of(start) != tree:
         start = origin.commit(tree, f"Uncommitted changes that {name} started from\n", start)

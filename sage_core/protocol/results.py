@@ -10,6 +10,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from sage_core.base.errors import Code
 from sage_core.protocol.events import Event
+from sage_core.protocol.flows import StepOf
 from sage_core.protocol.permissions import Level
 from sage_core.protocol.requests import RequestRecord
 from sage_core.protocol.review import RewoundFile, TurnView
@@ -97,6 +98,7 @@ class AgentView(TypedDict):
     held: Held | None
     unmerged: Unmerged | None
     """With a worktree, as of its last task, merge or sync."""
+    flow: StepOf | None
     warm: bool
     """Its program is running, so the next task starts at once."""
     background: list[str]
@@ -226,6 +228,10 @@ class TraceEntry(_Asked):
     """In a `fallback`, the runtime that took over. In a `held` or a `release`, the one held."""
     until: NotRequired[float | None]
     """In a `held`, when the hold ends."""
+    flow: NotRequired[str]
+    """In a `flow`, the one that ended. Such an entry has no agent."""
+    file: NotRequired[str | None]
+    project: NotRequired[str]
 
 
 class Trace(TypedDict):

@@ -8,6 +8,7 @@ macOS's own libraries, which look up proxies and host names, may crash in a proc
 So there a runner starts afresh, as `python -m sage_core.runner HOME NAME LOCK KEEPER`.
 
 With `HOME LOCK CHECKOUT` it is the lander instead, which advances that checkout's merge queue.
+With `HOME LOCK +flow NAME` it advances that flow.
 """
 
 import fcntl
@@ -45,6 +46,11 @@ def main(arguments: list[str]) -> None:
 
             os.set_inheritable(int(lock), False)
             lander.advance(home, checkout, int(lock))
+        case [lock, "+flow", name]:
+            from sage_core.api.flows import advancer
+
+            os.set_inheritable(int(lock), False)
+            advancer.advance(home, name, int(lock))
         case [name, lock, keeper]:
             os.set_inheritable(int(lock), False)
             serve(AgentDir(home, name), int(lock), int(keeper))

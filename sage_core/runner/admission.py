@@ -58,7 +58,8 @@ async def await_quota(task: Task, is_next: Callable[[Transaction], bool]) -> Non
     ):
         while held := Route(task, folder.settings()).hold():
             hold(held)
-            _announce(task, held)
+            if _announce(task, held) and folder.step():  # another step can take its place
+                await anyio.to_thread.run_sync(supervisor.reconcile, folder)
             await _pause(folder, news, is_next)
     mark.unlink(missing_ok=True)
 
@@ -103,13 +104,14 @@ def _held(folder: AgentDir) -> Iterator[Callable[[Held], None]]:
         (folder / HELD).unlink(missing_ok=True)
 
 
-def _announce(task: Task, held: Held) -> None:
-    """Once for each hold, however many runners wait it out."""
-    if task.record().get("held_until") != (until := held["until"]):
+def _announce(task: Task, held: Held) -> bool:
+    """Once for each hold, however many runners wait it out. Returns whether this was the time."""
+    if is_new := task.record().get("held_until") != (until := held["until"]):
         with transaction(task.folder) as tx:
             tx.update(task, held_until=until)
             why, vendor = held["reason"], held.get("runtime")
             tx.publish("held", task_id=task.id, runtime=vendor, until=until, text=why)
+    return is_new
 
 
 def _unfinished(tasks: list[Task]) -> list[Task]:

@@ -89,7 +89,7 @@ class Runner:
                     return self._leave(tx, successor=upgraded and (busy or kept_up))
             if task and config:
                 await self._attempt(task, config)
-                if folder.has(LANDING):
+                if folder.has(LANDING) or folder.step():
                     await anyio.to_thread.run_sync(supervisor.reconcile, folder)
                 idle_until = time.monotonic() + config.limits.idle_seconds
             else:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from sage_core.base import files, locks, programs
 from sage_core.base.errors import Call, SageError, suggest
@@ -14,9 +14,14 @@ from sage_core.protocol.names import PERSON, check_name, is_name
 from sage_core.store import config
 from sage_core.store.settings import Settings
 
+if TYPE_CHECKING:
+    from sage_core.protocol.flows import StepOf
+
 FORMAT = 1
 LANDING = "landing.json"
 """In an agent's folder, its entry while it waits in the merge queue."""
+STEP = "step.json"
+"""In an agent's folder, the step of a flow that it was made for."""
 HELD = "run/held.json"
 """What its next task waits for, while its runner lives."""
 UNMERGED = "run/unmerged.json"
@@ -187,6 +192,12 @@ class AgentDir:
         """One setting, or None if it is damaged: for work that a damaged agent must not stop."""
         value = files.read_cache(f"{self.base}/runtime.json").get(name)
         return value if validate.matches(value, Settings.__annotations__[name]) else None
+
+    def step(self) -> "StepOf | None":
+        found = files.read_cache(f"{self.base}/{STEP}") if self.has(STEP) else {}
+        name, step = found.get("name"), found.get("step")
+        is_whole = isinstance(name, str) and is_name(name) and isinstance(step, str)
+        return cast("StepOf", found) if is_whole else None
 
     def parent(self) -> str | None:
         return self.setting("parent") or None

@@ -45,6 +45,12 @@ def launch_lander(home: Home, checkout: str, lock: int) -> None:
         _detach(home.path, lock, _environment(), log.fileno(), checkout)
 
 
+def launch_advancer(home: Home, flow: str, lock: int) -> None:
+    """Start the process that advances a flow, and hand it the flow's lock."""
+    with open(home.path / "logs/+flow.log", "ab") as log:
+        _detach(home.path, lock, _environment(), log.fileno(), "+flow", flow)
+
+
 def _environment() -> dict[str, str]:
     return {k: v for k, v in os.environ.items() if k not in (reaper.MARK, "SAGE_AGENT_NAME")}
 

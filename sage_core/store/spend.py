@@ -1,12 +1,13 @@
-"""Tokens and money: totals, and the budgets that stop a subtree.
+"""Tokens and money: totals, and the budgets that stop a subtree or a flow.
 
 A budget is checked at every step of a model, which must not read every task that went before. So
 `run/spent` caches an agent's sums for all its tasks but one, the one that was last charged.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 from sage_core.base import files, locks
 from sage_core.base.errors import SageError
@@ -15,6 +16,9 @@ from sage_core.store import stopping
 from sage_core.store.home import AgentDir, Home
 from sage_core.store.task import Task
 from sage_core.store.transaction import Transaction, transaction
+
+if TYPE_CHECKING:
+    from sage_core.protocol.flows import Flow
 
 NOTHING = Usage(input_tokens=0, output_tokens=0, cost=None)
 
@@ -26,8 +30,18 @@ Sums = dict[str, Usage]
 
 
 class Overrun(NamedTuple):
-    holder: AgentDir
+    spenders: list[AgentDir]
     error: SageError
+
+
+class _Budget(NamedTuple):
+    holder: str
+    place: str
+    """Where it is set."""
+    tokens: int | None
+    usd: float | None
+    spent: Callable[[], Total]
+    spenders: Callable[[], list[AgentDir]]
 
 
 def add(usage: Usage | None, more: Usage) -> Usage:
@@ -105,34 +119,19 @@ def of_removed(home: Home) -> dict[str, Sums]:
 
 
 def overrun(folder: AgentDir) -> Overrun | None:
-    """The agent, this one or above it, whose subtree has spent its budget.
+    """The first budget over this agent that is spent: its own, an ancestor's or a flow's.
 
     It may open a transaction, so it cannot be called inside one.
     """
-    for holder in folder.lineage():
-        budgets = {name: holder.setting(name) for name in ("budget_tokens", "budget_usd")}
-        if set(budgets.values()) == {None}:
-            continue
-        spent = _spent_under(holder)
-        spending = (spent["input_tokens"] + spent["output_tokens"], spent["known_cost"])
-        for (name, budget), used in zip(budgets.items(), spending, strict=True):
-            if budget is not None and used >= budget:
-                error = SageError(
-                    f"the budget of {holder.name} is spent ({used} of {name} = {budget})",
-                    code="budget_spent",
-                    hint=f"raise it in {holder / 'runtime.json'}",
-                )
-                return Overrun(holder, error)
-    return None
+    return next(filter(None, map(_overrun_of, _budgets(folder))), None)
 
 
 def dollars_left(folder: AgentDir) -> float | None:
     """Of the tightest dollar budget over an agent. It cannot be called in a transaction."""
-    budgets = ((holder, holder.setting("budget_usd")) for holder in folder.lineage())
     left = (
-        max(0.0, budget - _spent_under(holder)["known_cost"])
-        for holder, budget in budgets
-        if budget is not None
+        max(0.0, budget.usd - budget.spent()["known_cost"])
+        for budget in _budgets(folder)
+        if budget.usd is not None
     )
     return min(left, default=None)
 
@@ -142,17 +141,97 @@ def check_budget(folder: AgentDir) -> None:
         raise found.error
 
 
+def check_flow_budget(home: Home, flow: "Flow") -> None:
+    if found := _overrun_of(_budget_of_flow(home, flow)):
+        raise found.error
+
+
 def enforce(folder: AgentDir) -> None:
     """If a budget over this agent is spent, fail all that runs under it."""
     if found := overrun(folder):
-        for each in (found.holder, *found.holder.descendants()):
+        for each in found.spenders:
             with suppress(FileNotFoundError), transaction(each) as tx:
                 if task := Task.current(each):
                     stopping.halt(tx, task, Ending.of(found.error))
 
 
+def of_flow(home: Home, flow: "Flow") -> Total:
+    return total(usage for usages in by_member(home, flow).values() for usage in usages)
+
+
+def by_member(home: Home, flow: "Flow") -> dict[str, list[Usage]]:
+    """What each agent of a flow has spent with its subtree. Of one that is gone, as last seen."""
+    spent = dict(flow["spent"])
+    for name, subtree in _members(home, flow).items():
+        spent[name] = [
+            *_summed({}, (usage for each in subtree for usage in _cached(each))).values()
+        ]
+    return spent
+
+
+def _members(home: Home, flow: "Flow") -> dict[str, list[AgentDir]]:
+    from sage_core.store import flows
+
+    roots = (name for name in flow["spent"] if flows.member(home, flow, name))
+    subtrees: dict[str, list[AgentDir]] = {name: [] for name in roots}
+    for folder in home.folders() if subtrees else ():
+        if root := next((each.name for each in folder.lineage() if each.name in subtrees), None):
+            subtrees[root].append(folder)
+    return subtrees
+
+
+def _budgets(folder: AgentDir) -> Iterator[_Budget]:
+    for holder in folder.lineage():
+        yield _Budget(
+            holder.name,
+            str(holder / "runtime.json"),
+            holder.setting("budget_tokens"),
+            holder.setting("budget_usd"),
+            partial(_spent_under, holder),
+            partial(_subtree, holder),
+        )
+        if step := holder.step():
+            from sage_core.store import flows
+
+            if flow := flows.find(folder.home, step["name"]):
+                yield _budget_of_flow(folder.home, flow)
+
+
+def _budget_of_flow(home: Home, flow: "Flow") -> _Budget:
+    return _Budget(
+        f"the flow {flow['name']}",
+        "its file, and run that again",
+        flow["budget_tokens"],
+        flow["budget_usd"],
+        partial(of_flow, home, flow),
+        lambda: [each for subtree in _members(home, flow).values() for each in subtree],
+    )
+
+
+def _overrun_of(budget: _Budget) -> Overrun | None:
+    if budget.tokens is None and budget.usd is None:
+        return None
+    spent = budget.spent()
+    for name, most, used in (
+        ("budget_tokens", budget.tokens, spent["input_tokens"] + spent["output_tokens"]),
+        ("budget_usd", budget.usd, spent["known_cost"]),
+    ):
+        if most is not None and used >= most:
+            error = SageError(
+                f"the budget of {budget.holder} is spent ({used} of {name} = {most})",
+                code="budget_spent",
+                hint=f"raise it in {budget.place}",
+            )
+            return Overrun(budget.spenders(), error)
+    return None
+
+
+def _subtree(holder: AgentDir) -> list[AgentDir]:
+    return [holder, *holder.descendants()]
+
+
 def _spent_under(holder: AgentDir) -> Total:
-    return total(usage for each in (holder, *holder.descendants()) for usage in _cached(each))
+    return total(usage for each in _subtree(holder) for usage in _cached(each))
 
 
 def _cached(folder: AgentDir) -> list[Usage]:

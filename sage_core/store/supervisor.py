@@ -77,3 +77,7 @@ def reconcile(folder: AgentDir, may_wake: Callable[[AgentDir], bool] = lambda _:
         from sage_core.store import landings
 
         landings.nudge(folder)
+    if (step := folder.step()) and may_wake(folder):
+        from sage_core.store import flows
+
+        flows.nudge(folder.home, step["name"])

@@ -36,6 +36,8 @@ Kind = Literal[
     "remove",
     # of a vendor
     "release",
+    # of a flow
+    "flow",
 ]
 
 

@@ -146,6 +146,25 @@ export interface Arguments {
   };
   /** List each runtime and its version, and what to do about those that cannot run. */
   doctor: Record<string, never>;
+  /** Run steps as a graph: a worktree each, verified, reviewed and landed. */
+  flow: {
+    /** A TOML file of steps. The same file again resumes it. */
+    file?: string | null;
+    /** That TOML itself. The same name again resumes it. */
+    text?: string | null;
+    /** A name for the text. Alone, the flow to follow. */
+    name?: string | null;
+    /** Only check it, and say which steps would run. */
+    dry_run?: boolean;
+    /** End the steps that have not ended. */
+    cancel?: boolean;
+    /** Wait until it has ended, or a step needs an approval. */
+    wait?: boolean;
+    /** Seconds to wait at most. The flow goes on. */
+    timeout?: number | null;
+  };
+  /** List the flows, with how far each step has come. */
+  flows: Record<string, never>;
   /** Copy an agent's memory and files to a new agent, on the same runtime or another. */
   fork: {
     /** The agent's name. */
@@ -471,6 +490,8 @@ export interface Results {
   diff: DiffView;
   discard: Discarded;
   doctor: Health;
+  flow: FlowView;
+  flows: Flows;
   fork: Forked;
   history: Turns;
   inbox: Inbox;
@@ -595,6 +616,7 @@ export interface AgentView {
   held: Held | null;
   /** With a worktree, as of its last task, merge or sync. */
   unmerged: Unmerged | null;
+  flow: StepOf | null;
   /** Its program is running, so the next task starts at once. */
   warm: boolean;
   /** What it has left running, such as a server. */
@@ -742,6 +764,28 @@ export interface Failure {
   code: "failed" | "invalid_argument" | "not_found" | "already_exists" | "forbidden" | "busy" | "conflict" | "over_limit" | "damaged" | "not_installed" | "not_logged_in" | "unavailable" | "out_of_quota" | "resume_lost" | "budget_spent" | "timed_out" | "stalled" | "verify_failed" | "cancelled" | "interrupted";
   message: string;
   hint: (string | HintedCall | HintedOption)[];
+}
+
+export interface FlowView {
+  name: string;
+  file: string | null;
+  /** Where it runs. */
+  folder: string;
+  project: string;
+  /** `planned` is for a dry run, where the steps that would run are `waiting`. */
+  status: "planned" | "running" | "done" | "failed" | "cancelled";
+  started_at: number;
+  finished_at: number | null;
+  usage: Total;
+  budget_tokens: number | null;
+  budget_usd: number | null;
+  /** Each comes after those that it needs. */
+  steps: StepView[];
+}
+
+export interface Flows {
+  /** Oldest first. */
+  flows: FlowView[];
 }
 
 export interface Forked extends AgentView {
@@ -1128,6 +1172,34 @@ export interface Steered extends AgentView {
   delivered: "live" | "next" | "restart";
 }
 
+/** The step that an agent works on or reviews. */
+export interface StepOf {
+  /** The flow's. */
+  name: string;
+  step: string;
+}
+
+export interface StepView {
+  name: string;
+  needs: string[];
+  runtime: string;
+  review: string | null;
+  land: boolean;
+  /** `skipped` is for one that needs a step that did not succeed. */
+  status: "waiting" | "running" | "done" | "landed" | "failed" | "interrupted" | "cancelled" | "skipped";
+  stage: "work" | "review" | "answer" | "land";
+  /** There is none until it starts. */
+  agent: string | null;
+  /** The task of its stage. */
+  task: string | null;
+  commit: string | null;
+  /** Why it did not succeed. */
+  reason: string | null;
+  held: Held | null;
+  /** Those that wait for an answer. */
+  requests: RequestRecord[];
+}
+
 /** A stretch of an agent's history. */
 export interface Stretch {
   agent: string;
@@ -1268,6 +1340,10 @@ export interface TraceEntry {
   runtime?: string;
   /** In a `held`, when the hold ends. */
   until?: number | null;
+  /** In a `flow`, the one that ended. Such an entry has no agent. */
+  flow?: string;
+  file?: string | null;
+  project?: string;
 }
 
 /** A turn begins. */

@@ -17,7 +17,7 @@ from sage_core.base.text import wellformed
 from sage_core.git import bases, commits, merges, syncs, worktrees
 from sage_core.git.repo import listed, locked
 from sage_core.protocol.landing import LandingStatus, Queued
-from sage_core.store import landings
+from sage_core.store import flows, landings
 from sage_core.store.home import AgentDir, Home
 from sage_core.store.transaction import transaction
 
@@ -37,6 +37,8 @@ def advance(home: Home, checkout: str, lock: int) -> None:
         for folder, entry in landings.turns(home, checkout, lock):
             with suppress(_Superseded):
                 _Attempt(folder, entry, trial).run()
+            if step := folder.step():
+                flows.nudge(home, step["name"])
 
 
 class _Attempt:

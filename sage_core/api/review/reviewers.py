@@ -10,6 +10,7 @@ from sage_core.api.review import changesets
 from sage_core.api.review.checkouts import Checkout
 from sage_core.api.review.commenting import Code
 from sage_core.base.errors import Call, SageError
+from sage_core.base.json import Json
 from sage_core.git.diffs import Place as PatchPlace
 from sage_core.protocol.tasks import FINAL
 from sage_core.store import reviews
@@ -46,7 +47,10 @@ _FINDING = re.compile(
 """The start of a finding, with whatever Markdown a model puts round it."""
 
 
-def start(caller: Caller, folder: AgentDir, by: str, model: str | None) -> None:
+def start(
+    caller: Caller, folder: AgentDir, by: str, model: str | None, more: Json | None = None
+) -> str:
+    """Returns the reviewer's task. `more` is further arguments of `create`."""
     checkout = Checkout(folder)
     changes = changesets.find(checkout, changesets.Scope(all=True)).changes
     if not (files := changes.under(".", counted=False)):
@@ -67,11 +71,12 @@ def start(caller: Caller, folder: AgentDir, by: str, model: str | None) -> None:
         "permissions": "read-only",
         "text": _ASK.format(root=checkout.repo.root, tasks=tasks, nothing=_NOTHING, patch=patch),
     }
-    reviewer = dispatch.call(caller, "create", settings)
+    reviewer = dispatch.call(caller, "create", settings | (more or {}))
     with transaction(folder) as tx:
         rounds = reviews.rounds(folder)
         rounds["reviewers"][reviewer["name"]] = reviewer["task"]
         reviews.set_rounds(tx, rounds)
+    return str(reviewer["task"])
 
 
 def at_work(folder: AgentDir) -> list[str]:

@@ -89,10 +89,9 @@ def create(
         raise UsageError(
             "verify, after, timeout, plan and attachments are a task's", hint="give a text as well"
         )
-    chosen = _preset(config, preset) | given
-    settings = _settings(caller, config, chosen)
-    isolated = worktree or _preset(config, preset).get("worktree", False)
-    _check_commands(caller, given, settings.runtime)
+    chosen = preset_of(config, preset) | given
+    settings = settings_for(caller, given)
+    isolated = worktree or preset_of(config, preset).get("worktree", False)
     if text and attachments:
         source = settings.workdir or (str(caller.folder) if isolated else "")
         text = added(text, attachments, caller.folder, settings._replace(workdir=source))
@@ -201,16 +200,17 @@ def _check_same_runtime(earlier: AgentDir, runtime: str | None) -> None:
         )
 
 
-def _preset(config: Config, name: str | None) -> Json:
+def preset_of(config: Config, name: str | None) -> Json:
     if name and name not in config.presets:
         hint = suggest(name, list(config.presets))
         raise SageError(f"there is no preset {name!r}{hint}; add [presets.{name}] to config.toml")
     return config.presets[name] if name else {}
 
 
-def _settings(caller: Caller, config: Config, chosen: Json) -> Settings:
-    """The settings that were chosen, completed, and held to the caller's rights."""
-    home, own = caller.home, caller.rights().level
+def settings_for(caller: Caller, given: Json) -> Settings:
+    """The settings that were given, completed, and held to the caller's rights."""
+    home, own, config = caller.home, caller.rights().level, caller.home.config()
+    chosen = preset_of(config, given.get("preset")) | given
     level = own if own == "sandbox" else min("edit", own, key=LEVELS.index)
     parent = home.folder(chosen["parent"]) if "parent" in chosen else caller.own
     if parent and parent.name != caller.agent and not caller.governs(parent):
@@ -239,6 +239,7 @@ def _settings(caller: Caller, config: Config, chosen: Json) -> Settings:
     settings = Settings(**fields)
     check_rules(settings)
     caller.check_grants(settings.rights, "that agent")
+    _check_commands(caller, given, settings.runtime)
     return settings
 
 

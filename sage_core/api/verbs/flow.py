@@ -1,0 +1,82 @@
+"""Running a flow, and following it."""
+
+import math
+from contextlib import ExitStack
+from typing import Annotated
+
+import anyio
+
+from sage_core.api.caller import Caller
+from sage_core.api.flows import submitting, views
+from sage_core.api.flows.reading import FlowFile
+from sage_core.api.verb import Right, verb
+from sage_core.base.errors import Option, SageError, UsageError
+from sage_core.protocol.flows import Flow, FlowView
+from sage_core.store import delegation, flows, waits, wakeups
+
+
+@verb(targets=[], needs=Right.SEE)
+async def flow(
+    caller: Caller,
+    *,
+    file: Annotated[str | None, "A TOML file of steps. The same file again resumes it."] = None,
+    text: Annotated[str | None, "That TOML itself. The same name again resumes it."] = None,
+    name: Annotated[str | None, "A name for the text. Alone, the flow to follow."] = None,
+    dry_run: Annotated[bool, "Only check it, and say which steps would run."] = False,
+    cancel: Annotated[bool, "End the steps that have not ended."] = False,
+    wait: Annotated[bool, "Wait until it has ended, or a step needs an approval."] = True,
+    timeout: Annotated[float | None, "Seconds to wait at most. The flow goes on."] = None,
+) -> FlowView:
+    """Run steps as a graph: a worktree each, verified, reviewed and landed."""
+    if bool(file) == bool(name) or (file and text):
+        raise UsageError(
+            "flow needs a file, or else a name",
+            hint=["give a file, or ", Option("text"), " with ", Option("name")],
+        )
+    if name and text:
+        submitting.check_name(name)
+    if dry_run and (cancel or not (file or text)):
+        raise UsageError("a dry run is of a file or a text that is to be run")
+
+    def enter() -> Flow:
+        source = submitting.source_of(caller, file) if file else str(name)
+        if not cancel and (file or text):
+            asked = submitting.read(caller, file) if file else FlowFile(str(text), "the text")
+            return submitting.submit(caller, asked, source, dry_run=dry_run)
+        found = submitting.earlier(caller, source) if file else submitting.named(caller, source)
+        if not found:
+            raise SageError(f"{file} has not been run here", code="not_found")
+        if cancel:
+            submitting.cancel(caller, found)
+        return found
+
+    deadline = anyio.current_time() + (math.inf if timeout is None else timeout)
+    entered = await anyio.to_thread.run_sync(enter)
+    if dry_run:
+        return await anyio.to_thread.run_sync(views.view, caller.home, entered)
+    return await _follow(caller, entered, deadline if wait else 0)
+
+
+async def _follow(caller: Caller, entered: Flow, deadline: float) -> FlowView:
+    bell = flows.bell(caller.home, entered["name"]).name
+    with wakeups.Listener(caller.home, "state", agents=[bell]) as news, ExitStack() as declared:
+        if caller.own:  # which leaves its slot to the steps
+            await anyio.to_thread.run_sync(declared.enter_context, waits.waiting(caller.own, []))
+        while True:
+            shown = await anyio.to_thread.run_sync(_standing, caller, entered)
+            asked = {each["id"] for step in shown["steps"] for each in step["requests"]}
+            left = deadline - anyio.current_time()
+            if shown["status"] != "running" or left <= 0 or asked - caller.told:
+                caller.told.update(asked)
+                return shown
+            await news.wait(min(left, wakeups.RESCAN))
+
+
+def _standing(caller: Caller, entered: Flow) -> FlowView:
+    if not (present := flows.find(caller.home, entered["name"])):
+        raise SageError(f"the flow {entered['name']} was deleted", code="not_found")
+    views.reconcile(caller, present)
+    if caller.own and present["status"] != "running":
+        tasks = [task for step in present["steps"] for task in step["tasks"].values()]
+        delegation.collect(caller.own, tasks)
+    return views.view(caller.home, present)

@@ -1,0 +1,146 @@
+"""Flows, from a file to commits."""
+
+import json
+import signal
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from tests.git.checkout import Checkout
+from tests.support import tools
+from tests.support.sage import until
+
+RUNTIME = '''
+"""Runs what a task has between « and », and otherwise writes a file. Each turn costs a dollar."""
+
+import re
+
+import anyio
+
+from sage_core.runtime import events
+
+KIND = "loop"
+
+
+async def start(agent):
+    pass
+
+
+async def inject(turn):
+    prompt, name = turn.prompt, turn.agent.name
+    script = f"echo {name} > {name}.txt; echo wrote {name}"
+    if prompt.startswith("Review the change"):
+        script = "echo 'poem.txt:1: say it louder'"
+    elif "say it louder" in prompt:
+        script = "echo LOUDER > louder.txt"
+    elif "Resolve the conflicts" in prompt:
+        script = "sed -i '/^[<=>]/d' poem.txt"
+    elif given := re.match("«(.*?)»", prompt):
+        script = given[1]
+    elif turn.agent.permissions == "read-only":
+        script = f"echo found by {name}"
+    noted = f'echo {name} >> "$HOME/turns"; {script}'
+    said = await anyio.run_process(["sh", "-c", noted], cwd=turn.agent.workdir, check=False)
+    turn.emit(events.token(said.stdout.decode()))
+    turn.emit(events.message_complete())
+    turn.emit(events.usage(10, 1, 1.0))
+'''
+GATE = 'until [ -e "$HOME/go" ]; do sleep 0.05; done'
+
+
+@pytest.fixture(autouse=True)
+def _runtime(sage):
+    sage.configure('runtime = "hand"\n[presets.codex]\nruntime = "hand"\n')
+    (sage.home / "runtimes").mkdir()
+    (sage.home / "runtimes/hand.py").write_text(RUNTIME)
+
+
+def toml(*steps, **top):
+    def table(keys):
+        return "".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
+
+    return table(top) + "".join(f"[[step]]\n{table(each)}" for each in steps)
+
+
+def step(name, script=None, *needs, **more):
+    return {"name": name, "text": f"«{script}»" if script else "Work", "needs": needs, **more}
+
+
+def save(sage, *steps, **top):
+    """Outside the project, as an editor on Windows would."""
+    path = sage.root / "f.toml"
+    path.write_text(toml(*steps, **top), encoding="utf-8-sig", newline="\r\n")
+    return path
+
+
+def statuses(flow):
+    return {each["name"]: each["status"] for each in flow["steps"]}
+
+
+def turns(sage):
+    """The agents that took a turn since the last look."""
+    path = sage.root / "user/turns"
+    taken = sorted(path.read_text().split()) if path.exists() else []
+    path.unlink(missing_ok=True)
+    return taken
+
+
+def endings(sage):
+    lines = (sage.home / "trace.jsonl").read_text().splitlines()
+    return [(e["status"], e["text"]) for e in map(json.loads, lines) if e["type"] == "flow"]
+
+
+def test_the_audit_example_passes_answers_on_and_lands_only_when_told(sage, project):
+    file, before = sage.root / "audit.toml", project.state()
+    file.write_text((tools.ROOT / "examples/flows/audit.toml").read_text())
+    assert "`sage diff audit-mend` shows" in sage.run("flow", file).stderr
+    asked = str(sage.history("audit-mend", "message"))
+    assert "found by audit-errors" in asked
+    assert "found by audit-docs" in asked
+    assert (project.state(), len(turns(sage))) == (before, 3)
+
+    file.write_text(file.read_text() + "land = true\n")
+    assert statuses(sage("flow", file)) == {"errors": "done", "docs": "done", "mend": "landed"}
+    assert (project.read("audit-mend.txt"), turns(sage)) == ("audit-mend\n", [])
+
+
+def test_running_it_again_resumes_after_a_kill_a_failure_and_an_edit(sage, project):
+    steps = [
+        step("a"),
+        step("slow", f"{GATE}; cp f-a.txt slow.txt", "a"),
+        step("bad", None, verify='test -e "$HOME/mended"', retries=0),
+        step("last", "cat f-a.txt slow.txt f-bad.txt > all.txt", "slow", "bad"),
+    ]
+    with sage.popen("flow", file := save(sage, *steps)) as follower:
+        seen = set()
+        while not seen >= {"slow: working", "last: skipped it needs bad"}:
+            seen.add(follower.stderr.readline().strip() or pytest.fail("it stopped following"))
+        follower.send_signal(signal.SIGINT)
+        assert "the flow goes on" in follower.communicate()[1]
+    until(lambda: "f-slow" in (sage.root / "user/turns").read_text())
+    assert not sage.folder("f-last").exists()
+    found = sage.processes()
+    for end in (psutil.Process.suspend, psutil.Process.kill):
+        for process in found:
+            with suppress(psutil.Error):
+                end(process)
+    assert statuses(sage("flow", "--name", "f", code=1)) == {
+        "a": "done",
+        "slow": "interrupted",
+        "bad": "failed",
+        "last": "skipped",
+    }
+    assert turns(sage) == ["f-a", "f-bad", "f-slow"]
+
+    (sage.root / "user/go").touch()
+    (sage.root / "user/mended").touch()
+    assert sage("flow", file)["status"] == "done"
+    assert turns(sage) == ["f-bad", "f-last", "f-slow"]
+    assert Checkout(sage.agent("f-last")["workdir"]).read("all.txt") == "f-a\nf-a\nf-bad\n"
+
+    steps[1] = step("slow", "echo quick > slow.txt", "a")
+    assert sage("flow", save(sage, *steps))["status"] == "done"
+    assert turns(sage) == ["f-last-2", "f-slow-2"]
+    assert Checkout(sage.agent("f-last-2")["workdir"]).read("all.txt") == "f-a\nquick\nf-bad\n"
+    assert [status for status, _ in endings(sage)] == ["failed", "done", "done"]
