@@ -15,7 +15,7 @@ def of(result: Json, trouble: str) -> SageError:
         said = "the prompt does not fit its model's context; put the bulk in a file, and name that"
     if trouble == "authentication_failed":
         way_out = "run `claude auth login`, or set ANTHROPIC_API_KEY"
-        return SageError(f"claude is not logged in ({said}); {way_out}")
+        return SageError(f"claude is not logged in ({said})", code="not_logged_in", hint=way_out)
     if trouble == "rate_limit":
         return OutOfQuota(f"claude failed: {said}")
     return (Unavailable if trouble in _OUTAGES else SageError)(f"claude failed: {said}")

@@ -182,7 +182,8 @@ class Job:
         except Exception as error:
             failure = cause(error)
         self._channel.hear(self._task.record())
-        self._route.note(self._settings, failure)
+        backoff = self._turns.location.config.limits.backoff_seconds
+        failure = self._route.note(self._settings, failure, backoff)
         self._fallback = self._route.fallback() if failure else None
         return Facts(
             failure=failure,

@@ -1,12 +1,13 @@
 """Which of an agent's runtimes a task goes to, and whether it waits when none has quota."""
 
-from sage_core.base.errors import OutOfQuota, Unavailable
+from sage_core.base.errors import OutOfQuota, SageError, Unavailable
 from sage_core.protocol.tasks import Held
 from sage_core.store import quota
 from sage_core.store.settings import Settings
 from sage_core.store.task import Task
 
 _WAITING_DOORS = ("lsp", "acp", "flow")
+_UNUSABLE = ("not_installed", "not_logged_in")
 
 
 class Route:
@@ -20,6 +21,7 @@ class Route:
         self._home = task.folder.home
         self._all = [settings, *map(settings.handed_to, settings.fallbacks)]
         self._tried: list[Settings] = []
+        self._met_limit = False
 
     def start(self) -> Settings | None:
         """Where the task begins. If it is waiting for quota, not with one that it found down."""
@@ -34,15 +36,21 @@ class Route:
         held = (holds[each.vendor] for each in self._starts())
         return min(held, key=lambda each: each["until"] or 0)
 
-    def note(self, used: Settings, failure: BaseException | None) -> None:
-        """Learn from how a turn ended."""
+    def note(
+        self, used: Settings, failure: BaseException | None, backoff: float
+    ) -> BaseException | None:
+        """Learn from how a turn ended. Returns its failure: a fallback that cannot run is down."""
         self._tried.append(used)
+        if used != self._all[0] and isinstance(failure, SageError) and failure.code in _UNUSABLE:
+            failure = Unavailable(failure.message, code=failure.code, hint=failure.hint)
         if isinstance(failure, OutOfQuota):
-            quota.hold(self._home, used.vendor)
+            self._met_limit = True
+            quota.hold(self._home, used.vendor, backoff)
         elif isinstance(failure, Unavailable):
             self.down.append(used.runtime)
         elif not failure:
             quota.answered(self._home, used.vendor)
+        return failure
 
     def fallback(self) -> Settings | None:
         holds = quota.holds(self._home)
@@ -50,7 +58,12 @@ class Route:
         return next((each for each in untried if each.vendor not in holds), None)
 
     def can_wait(self) -> bool:
-        """With no fallback left: whether a limit is all that stops one, and the task will wait."""
+        """With no fallback left: whether a limit is all that stops one, and the task will wait.
+
+        One that only left a held queue for fallbacks that were down goes back to it.
+        """
+        if not self._met_limit and self._all[0] not in self._tried:
+            return True
         limited = any(each.runtime not in self.down for each in self._all)
         return limited and _waits(self._task)
 

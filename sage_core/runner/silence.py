@@ -11,7 +11,7 @@ from sage_core.base.errors import Call, SageError
 
 class Silence:
     def __init__(self) -> None:
-        self._since = 0.0
+        self._since: float | None = None
         self._excuses = 0
 
     def broken(self) -> None:
@@ -28,18 +28,23 @@ class Silence:
             self.broken()
 
     @asynccontextmanager
-    async def limited(self, seconds: float, task: str) -> AsyncIterator[None]:
-        """Fail the block after that much silence, or with 0 never. Sleep stops this clock."""
-        self.broken()
+    async def limited(self, seconds: float, task: str, *, may_queue: bool) -> AsyncIterator[None]:
+        """Fail the block after that much silence, or with 0 never. Sleep stops this clock.
+
+        For a turn that may have to queue for a worker, it starts at the first event.
+        """
+        self._since = None if may_queue else anyio.current_time()
         async with anyio.create_task_group() as group:
             group.start_soon(self._watch, seconds or math.inf, task)
             yield
             group.cancel_scope.cancel()
 
+    def _length(self) -> float:
+        return 0 if self._excuses or self._since is None else anyio.current_time() - self._since
+
     async def _watch(self, seconds: float, task: str) -> None:
-        while self._excuses or anyio.current_time() < self._since + seconds:
-            start = anyio.current_time() if self._excuses else self._since
-            await anyio.sleep_until(start + seconds)
+        while (left := seconds - self._length()) > 0:  # noqa: ASYNC110
+            await anyio.sleep(left)
         raise SageError(
             f"it stalled, with no word or action for {seconds:g} s",
             code="stalled",

@@ -90,7 +90,8 @@ class Turns:
         patience = 0 if kind == "script" else self.location.config.limits.silent_seconds
         try:
             executor = self._executor(settings)
-            async with self.channel.silence.limited(patience, task.id):
+            silence = self.channel.silence
+            async with silence.limited(patience, task.id, may_queue=bool(settings.cluster)):
                 await executor.run_turn(runtime, assignment, self.location, self.channel)
         finally:
             await self.checkpoints.end()

@@ -36,9 +36,9 @@ def report(home: Home, vendor: str, windows: object) -> None:
         account["windows"], account["reported_at"] = _windows(windows), round(time.time(), 3)
 
 
-def hold(home: Home, vendor: str) -> None:
+def hold(home: Home, vendor: str, first_backoff: float = 60) -> None:
     """After a refusal: until its spent allowances are reset, or else twice as long as last time."""
-    first = max(1.0, home.config().limits.backoff_seconds)
+    first = max(1.0, first_backoff)
     with _changing(home, vendor) as account:
         now = time.time()
         spent = filter(_is_spent, account["windows"])

@@ -18,7 +18,7 @@ def limited(resets_at=LATER):
 name = __name__.removeprefix("sage_drop_in_")
 with open(turn.agent.workdir / "tried", "a") as tried: print(name, file=tried)
 turn.emit(events.resume("its-own"))
-if (turn.agent.workdir / f"down-{{name}}").exists(): raise Unavailable("down")
+if (turn.agent.workdir / f"down-{{name}}").exists(): raise SageError(code="not_logged_in")
 if (turn.agent.workdir / f"spent-{{name}}").exists():
   turn.emit(events.quota([dict(name="five_hour", used=1, resets_at={resets_at})]))
   raise OutOfQuota("limit reached")
@@ -93,7 +93,7 @@ def test_a_waiting_task_outlives_every_process_and_goes_on_in_its_conversation(s
 
 def test_a_task_goes_to_the_first_runtime_with_quota(sage, stage):
     shutil.copy(sage.home / "runtimes/deaf.py", sage.home / "runtimes/third.py")
-    agent = stage.puppet("a", "--fallback", "deaf", "--fallback", "third", "--on-limit", "wait")
+    agent = stage.puppet("a", "--fallback", "deaf", "--fallback", "third")
     assert agent["fallback"] == ["deaf", "third"]
     assert "no runtime 'forth'" in sage.run("set", "a", "--fallback", "deaf, forth", code=1).stderr
     stage.open("spent-puppet")

@@ -69,6 +69,15 @@ def test_geminis_cost_is_estimated(sage, model):
     assert "budget of a is spent" in sage.run("send", "a", "More", code=1).stderr
 
 
+def test_a_server_is_held_for_as_long_as_it_asks(sage, model):
+    sage("create", "a", "-r", "openai", "-m", "scripted", "--option", f"url={model.url}/v1")
+    model.script(Reply("tomorrow", status=429, headers={"Retry-After": "86400"}))
+    assert sage.ask("a", "Hello")["error_code"] == "out_of_quota"
+    (server,) = sage("quota")["vendors"]
+    assert server["runtime"] == model.url.replace("http://", "openai@")
+    assert server["held"]["until"] > time.time() + 86_000
+
+
 def test_own_prices_come_first_and_an_unknown_model_is_named_once(tmp_path):
     (path := tmp_path / "config.toml").write_text('[prices."gpt-5.5"]\ninput = 2')
     with pytest.raises(SageError, match=r"line 1: the price of gpt-5\.5 needs both"):

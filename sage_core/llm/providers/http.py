@@ -1,6 +1,7 @@
 """What the models behind HTTP share: the connection, retries, and errors a person can act on."""
 
 import re
+import time
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -123,6 +124,9 @@ class Server(Model):
                         return
                     refusal = self._refusal(sent.status_code, await sent.aread())
                 pause = _pause(sent, next(pauses, None))
+                if pause is None and emit and sent.status_code == 429 and (asked := _asked(sent)):
+                    reset = round(time.time() + asked, 3)
+                    emit(events.quota([{"name": "requests", "used": 1, "resets_at": reset}]))
                 if pause is None or emit is None:
                     raise refusal
                 emit(events.error(f"{refusal}; trying again in {pause:g} s"))
@@ -161,6 +165,11 @@ def _pause(response: httpx2.Response, usual: float | None) -> float | None:
     """How long to wait before another try, if one is worth making."""
     if usual is None or response.status_code not in _BUSY or "insufficient_quota" in response.text:
         return None
-    asked = response.headers.get("retry-after", "")
-    pause = float(asked) if re.fullmatch(r"\d+(\.\d+)?", asked) else usual
+    pause = usual if (asked := _asked(response)) is None else asked
     return pause if pause <= _LONGEST_PAUSE else None
+
+
+def _asked(response: httpx2.Response) -> float | None:
+    """The seconds that the server asks to be left alone for."""
+    asked = response.headers.get("retry-after", "")
+    return float(asked) if re.fullmatch(r"\d+(\.\d+)?", asked) else None
