@@ -210,6 +210,8 @@ def _without_unended(candidate: Candidate, ours: str) -> str:
     origin = candidate.origin
     if not (entry := bases.journal(origin, candidate.worktree)):
         return ours
+    if entry.base and entry.base.record["merges"][-1] in candidate.base.record["merges"]:
+        return ours  # it reached the branch, so the base has it and nothing would make it again
     planned = set(trees.changes(origin, entry.found, entry.wanted))
     head = origin.tree_or_empty(origin.resolve("HEAD"))
     uncommitted = {each.path for each in trees.changes(origin, head, ours)}
