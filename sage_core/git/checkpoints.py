@@ -4,7 +4,6 @@ import json
 import os
 import re
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,11 +32,9 @@ class Checkpoint(NamedTuple):
 
 def look(repo: Repo, cache: Path) -> Checkpoint:
     """The present files, with no commit and no pin."""
-    with ThreadPoolExecutor() as pool:
-        branch = pool.submit(repo.run, "symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
-        known = pool.submit(_resolved, repo, "HEAD", base_ref(repo))
-        (cleaned, left_out), tree = snapshots.take_raw(repo, cache)
-    head, base = known.result()
+    head, branch = repo.resolve("HEAD"), repo.branch()
+    base = repo.resolve(base_ref(repo)) if repo.git_dir != repo.common_dir else None
+    (cleaned, left_out), tree = snapshots.take_raw(repo, cache)
     return Checkpoint(
         commit="",
         tree=tree,
@@ -45,8 +42,8 @@ def look(repo: Repo, cache: Path) -> Checkpoint:
         cleaned=cleaned,
         left_out=left_out,
         head=head,
-        branch=wellformed(line(branch.result())).removeprefix("refs/heads/") or None,
-        base=base if repo.git_dir != repo.common_dir else None,
+        branch=branch and wellformed(branch),
+        base=base,
         checkout=base_ref(repo),
     )
 

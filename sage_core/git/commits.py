@@ -42,7 +42,10 @@ def has_hooks(origin: Repo) -> bool:
     """Whether any hook has a say in a commit."""
     names = ("pre-commit", "prepare-commit-msg", "commit-msg")
     hooks = hooks_folder(origin)
-    return any(os.access(hooks / name, os.X_OK) for name in names)
+    configured = ("config", "--get-regexp", r"^hook\.")  # which newer releases of git run too
+    return any(os.access(hooks / name, os.X_OK) for name in names) or bool(
+        origin.run(*configured, ok=(0, 1))
+    )
 
 
 def hooks_folder(origin: Repo) -> Path:

@@ -64,6 +64,8 @@ class Diff(NamedTuple):
 
     def files(self, *paths: str, counted: bool = True) -> list[FileChange]:
         """Unless they are `counted`, no modified file is read, and none is known to be binary."""
+        if self.old == self.new:
+            return []
         form = ("-z", "--raw", *(["--numstat"] if counted else []))
         output = iter(fields(self._show(*form, paths=paths)))
         found: list[FileChange] = []

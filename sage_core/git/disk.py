@@ -55,7 +55,8 @@ def plan(repo: Repo, old: str, new: str, *, raw: bool = False, spare_ignored: bo
     Submodules stay too. The trees are cleaned ones unless `raw`. With `spare_ignored`, a file is
     not deleted if `new` ignores it, since that may be the only reason that it lacks it.
     """
-    wanted = [each for each in trees.changes(repo, old, new) if not each.is_submodule]
+    changes = trees.changes(repo, old, new)
+    wanted = [each for each in changes if not each.is_submodule]
     if spare_ignored:
         spared = _ignored_by(repo, new, wanted)
         wanted = [each for each in wanted if each.path not in spared]
@@ -84,6 +85,8 @@ def plan(repo: Repo, old: str, new: str, *, raw: bool = False, spare_ignored: bo
             code="conflict",
             hint="move that out of the way",
         )
+    if edits and edits == changes:  # the files are as in `old`, so there are no trees to make
+        return Plan(edits, conflicts, repo.tree_of(old), repo.tree_of(new), seen)
     expected = {each.path: each.old for each in wanted}
     unlike = [each.reverse() for each in edits if not raw or each.old != expected[each.path]]
     before = trees.edited(repo, old, unlike)
@@ -126,7 +129,7 @@ def write(repo: Repo, planned: Plan) -> None:
 
 def _drafts(repo: Repo, arriving: list[Change], staging: Path) -> Iterator[tuple[str, Path]]:
     """Each new file, written under another name."""
-    converted = raw_files.conversions(repo, [each.path for each in arriving])
+    converted = raw_files.by_attributes(repo, [each.path for each in arriving])
     contents = trees.blobs(repo, [each.new.id for each in arriving])
     for number, ((path, old, new), data) in enumerate(zip(arriving, contents, strict=True)):
         draft = staging / f"new-{number}"

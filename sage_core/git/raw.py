@@ -22,9 +22,15 @@ _TEXT_ATTRIBUTES = ("text", "crlf", "eol", "ident", "working-tree-encoding")
 
 def conversions(repo: Repo, paths: Collection[str]) -> dict[str, Conversion]:
     """Those of these paths that git converts, and how."""
+    every: dict[str, Conversion] = dict.fromkeys(paths, "text")
+    return (every if paths and _converts_all(repo) else {}) | by_attributes(repo, paths)
+
+
+def by_attributes(repo: Repo, paths: Collection[str]) -> dict[str, Conversion]:
+    """Those that it converts whatever `core.autocrlf` says."""
     if not paths:
         return {}
-    found: dict[str, Conversion] = dict.fromkeys(paths, "text") if _converts_all(repo) else {}
+    found: dict[str, Conversion] = {}
     asked = joined(f"./{path}" for path in paths)
     output = fields(repo.run("check-attr", "--all", "-z", "--stdin", stdin=asked))
     for named, attribute, value in zip(output[::3], output[1::3], output[2::3], strict=True):
@@ -53,7 +59,7 @@ def read(repo: Repo, paths: Collection[str]) -> dict[str, Entry]:
             found[path] = Entry(trees.LINK, trees.store(repo, target))
         elif stat.S_ISREG(mode):
             modes[path] = trees.PROGRAM if mode & stat.S_IXUSR else trees.PLAIN
-    lfs = [path for path, how in conversions(repo, modes).items() if how == "lfs"]
+    lfs = [path for path, how in by_attributes(repo, modes).items() if how == "lfs"]
     ids = _hashed(repo, lfs) | _hashed(repo, list(modes.keys() - lfs), "--no-filters")
     return found | {path: Entry(mode, ids[path]) for path, mode in modes.items()}
 

@@ -4,13 +4,14 @@ import os
 import re
 import subprocess
 from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from sage_core.base import locks, programs
 from sage_core.base.errors import SageError
 from sage_core.base.text import printable
+from sage_core.git import shortcuts
 
 IDENTITY = {
     "GIT_AUTHOR_NAME": "sage",
@@ -84,15 +85,23 @@ class Repo(NamedTuple):
 
     def branch(self) -> str | None:
         """The branch that is checked out, or None on a detached HEAD."""
+        with suppress(shortcuts.Unknown):
+            if shortcuts.resolve(self.git_dir, self.common_dir, "HEAD"):  # it leads no further
+                name = shortcuts.head(self.git_dir)
+                return None if shortcuts.ID.fullmatch(name) else name.removeprefix("refs/heads/")
         name = line(self.run("symbolic-ref", "--quiet", "HEAD", ok=(0, 1)))
         return name.removeprefix("refs/heads/") or None
 
     def resolve(self, revision: str) -> str | None:
         """The id of an object, or None if there is no such thing."""
+        with suppress(shortcuts.Unknown):
+            return shortcuts.resolve(self.git_dir, self.common_dir, revision)
         args = ("rev-parse", "--quiet", "--verify", "--end-of-options", revision)
         return line(self.run(*args, ok=(0, 1))) or None
 
     def tree_of(self, commit: str) -> str:
+        with suppress(shortcuts.Unknown):
+            return shortcuts.tree_of(self.common_dir, commit)
         if tree := self.resolve(f"{commit}^{{tree}}"):
             return tree
         raise SageError(
@@ -139,8 +148,29 @@ def require(folder: Path) -> Repo:
             hint="put it back, or remove the agent",
         )
     outside = SageError(f"{folder} is not in a git repository", hint="run `git init` there first")
-    if not any((each / ".git").exists() for each in (folder, *folder.parents)):
+    checkouts = (each for each in (folder, *folder.parents) if (each / ".git").exists())
+    if not (nearest := next(checkouts, None)):
         raise outside
+    repo = _discover(folder, nearest)
+    if folder != repo.root:
+        dotfiles = repo.root == Path.home().resolve()  # a snapshot would take the whole home
+        if dotfiles or repo.ignored([os.path.relpath(folder, repo.root)]):
+            raise outside
+    return repo
+
+
+_discovered: dict[Path, tuple[Repo, object]] = {}
+"""What git last said of a folder, and all that the answer rested on."""
+
+
+def _discover(folder: Path, nearest: Path) -> Repo:
+    def grounds(repo: Repo) -> object:
+        with suppress(OSError, shortcuts.Unknown):
+            return shortcuts.layout(nearest, repo.git_dir, repo.common_dir), programs.search_path()
+        return None
+
+    if (known := _discovered.get(folder)) and known[1] == grounds(known[0]):
+        return known[0]
     asked = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
     places = line(Repo(folder, folder, folder).run("rev-parse", *asked))
     if not places.startswith("/"):  # an old git repeats the option that it does not know
@@ -148,10 +178,8 @@ def require(folder: Path) -> Repo:
             "this git is too old", code="not_installed", hint="install version 2.38 or later"
         )
     repo = Repo(*map(Path, re.split(r"\n(?=/)", places)))
-    if folder != repo.root:
-        dotfiles = repo.root == Path.home().resolve()  # a snapshot would take the whole home
-        if dotfiles or repo.ignored([os.path.relpath(folder, repo.root)]):
-            raise outside
+    if repo.root == nearest and (found := grounds(repo)):
+        _discovered[folder] = repo, found
     return repo
 
 

@@ -125,7 +125,7 @@ class _Index:
         taken = [path for path in (*scan.edited, *scan.new) if path not in left_out]
         dropped = [*scan.deleted, *(notes["new"].keys() & left_out)]
         if not (taken or dropped):
-            repo.run("cat-file", "-e", notes["raw_tree"])
+            repo.tree_of(notes["raw_tree"])  # which fails if it is gone
             return notes, sorted(left_out)
         names = {os.path.basename(path) for path in (*taken, *dropped)}
         if names & {".gitignore", ".gitattributes"} or repo.ignored(scan.deleted):

@@ -53,11 +53,14 @@ class Trials:
     ) -> str:
         """A commit on top of `head` that has passed the user's hooks and the command."""
         origin = candidate.origin
-        if not (command or commits.has_hooks(origin)):
+        has_hooks = commits.has_hooks(origin)
+        if not (command or has_hooks):
             return commits.make_unchecked(origin, tree, message, head, *other_parents)
         repo, workdir = self._set_out(folder, candidate, head, tree)
         try:
-            if folder.settings().in_sandbox:
+            if not has_hooks:
+                commit = commits.make_unchecked(origin, tree, message, head, *other_parents)
+            elif folder.settings().in_sandbox:
                 place = self._location(folder, workdir)
                 own = commits.hooks_folder(origin)
                 message = anyio.run(hooks.run_in_sandbox, folder, place, own, message)
