@@ -9,26 +9,12 @@ from sage_core.api.client import Client
 from sage_core.base.errors import SageError
 from sage_core.history.render import Transcript
 from sage_core.protocol.tasks import FINAL
-from sage_mcp.wording import for_model
+from sage_mcp.wording import TEMPLATES, for_model
 
 ROOM = 64_000
 """Characters in a resource. It is read on purpose, so it may be longer than a tool's reply."""
 _PAGE = 100
 
-TEMPLATES = [
-    types.ResourceTemplate(
-        name="history",
-        uri_template="sage://history/{agent}",
-        description="The latest part of an agent's conversation.",
-        mime_type="text/plain",
-    ),
-    types.ResourceTemplate(
-        name="result",
-        uri_template="sage://result/{task}",
-        description="A task's output, finished or not.",
-        mime_type="text/plain",
-    ),
-]
 _TRACE = types.Resource(
     name="trace",
     uri="sage://trace",
@@ -79,5 +65,5 @@ async def _text(client: Client, uri: str) -> str:
             if task["status"] in FINAL:
                 rest = lookups.result_file(client.caller, task["agent"], task["id"])
             return f"{task['output'][:ROOM]}\n[the rest is in {rest}]"
-    known = ", ".join(each.uri_template for each in TEMPLATES)
+    known = ", ".join(each["uriTemplate"] for each in TEMPLATES)
     raise SageError(f"there is no resource {uri[:80]!r}; read {known} or {_TRACE.uri}")

@@ -16,11 +16,7 @@ from sage_mcp.person import Person
 
 Context = ServerRequestContext[Person]
 
-_DELEGATE = types.Prompt(
-    name="delegate",
-    description="Do a job by splitting it among sub-agents.",
-    arguments=[types.PromptArgument(name="job", description="What is to be done.")],
-)
+_DELEGATE = types.Prompt.model_validate(wording.DELEGATE_PROMPT)
 
 
 def build(client: Client) -> Server[Person]:
@@ -47,7 +43,7 @@ def build(client: Client) -> Server[Person]:
     ) -> types.ReadResourceResult:
         return await resources.read(client, params.uri)
 
-    ceiling = "your own level" if client.caller.agent else f"`{client.caller.cap}`"
+    ceiling = wording.OWN_LEVEL if client.caller.agent else f"`{client.caller.cap}`"
     return Server(
         "sage",
         version=version("sage-agents"),
@@ -68,7 +64,8 @@ async def _list_tools(*_: object) -> types.ListToolsResult:
 
 
 async def _list_templates(*_: object) -> types.ListResourceTemplatesResult:
-    return types.ListResourceTemplatesResult(resource_templates=resources.TEMPLATES)
+    templates = list(map(types.ResourceTemplate.model_validate, wording.TEMPLATES))
+    return types.ListResourceTemplatesResult(resource_templates=templates)
 
 
 async def _list_prompts(*_: object) -> types.ListPromptsResult:

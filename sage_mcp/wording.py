@@ -41,3 +41,27 @@ def for_model(error: SageError) -> str:
         return f"`{_TOOL_FOR[part.verb]}`" + (f" with {' and '.join(options)}" if options else "")
 
     return error.worded(worded)
+
+
+OWN_LEVEL = "your own level"
+"""The ceiling of a caller that is itself an agent."""
+
+DELEGATE_PROMPT = {
+    "name": "delegate",
+    "description": "Do a job by splitting it among sub-agents.",
+    "arguments": [{"name": "job", "description": "What is to be done."}],
+}
+TEMPLATES = [
+    {
+        "name": "history",
+        "uriTemplate": "sage://history/{agent}",
+        "description": "The latest part of an agent's conversation.",
+        "mimeType": "text/plain",
+    },
+    {
+        "name": "result",
+        "uriTemplate": "sage://result/{task}",
+        "description": "A task's output, finished or not.",
+        "mimeType": "text/plain",
+    },
+]

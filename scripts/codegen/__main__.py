@@ -2,12 +2,13 @@ import argparse
 import sys
 from pathlib import Path
 
-from scripts.codegen import reference, typescript
+from scripts.codegen import mcp, reference, typescript
 
 ROOT = Path(__file__).parents[2]
 GENERATED = {
     "docs/reference.md": reference.page,
     "editors/vscode/src/generated.ts": typescript.module,
+    "sage_mcp/opening.json": mcp.opening,
 }
 
 

@@ -1,22 +1,48 @@
 """The server that an agent's own program is given."""
 
+import json
+
 import psutil
+import pytest
 
-from tests.support import wire
+from sage_mcp import lazy
 
-LAZY = ("python", "-P", "-m", "sage_mcp.lazy")
+LISTS = ("tools/list", "prompts/list", "resources/templates/list")
 
 
-def test_it_lists_the_real_tools_and_starts_the_real_server_only_for_a_call(sage):
+def opened(sage, module, version):
+    """A server of the agent `w`, a way to ask it, and its answers to the opening requests."""
+    server = sage.popen("-P", "-m", module, program="python", env={"SAGE_AGENT_NAME": "w"})
+    stated = {"protocolVersion": version, "clientCapabilities": {}}
+    meta = {f"io.modelcontextprotocol/{key}": value for key, value in stated.items()}
+    always = {"_meta": meta} if version == lazy.STATELESS else {}
+
+    def tell(**message):
+        print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
+
+    def ask(method, **params):
+        tell(id=1, method=method, params=params | always)
+        return json.loads(server.stdout.readline())["result"]
+
+    if always:
+        greeting = ask("server/discover")
+    else:
+        client = {"name": "test", "version": "1"}
+        greeting = ask("initialize", protocolVersion=version, capabilities={}, clientInfo=client)
+        tell(method="notifications/initialized")
+    return server, ask, [greeting, *map(ask, LISTS)]
+
+
+@pytest.mark.parametrize("version", ["2024-11-05", "2025-11-25", lazy.STATELESS, "2099-01-01"])
+def test_it_opens_as_the_real_server_does_and_starts_that_only_for_a_call(sage, version):
     sage("create", "w")
-    with wire.mcp(sage, command=LAZY) as first:
-        tools = first.request("tools/list", {})
-        assert psutil.Process(first.process.pid).children(), "it had no answers yet"
-
-    with wire.mcp(sage, command=LAZY) as second:
-        assert second.request("tools/list", {}) == tools
-        assert not psutil.Process(second.process.pid).children()
-        assert second.call("status")["agents"][0]["name"] == "w"
-        assert second.request("tools/list", {}) == tools
-        second.process.stdin.close()
-        assert second.process.wait(60) == 0
+    real, _, expected = opened(sage, "sage_mcp", version)
+    server, ask, answers = opened(sage, "sage_mcp.lazy", version)
+    with real, server:
+        assert answers == expected
+        assert bool(psutil.Process(server.pid).children()) == (version == "2099-01-01")
+        if version in ("2025-11-25", lazy.STATELESS):
+            status = ask("tools/call", name="status", arguments={})
+            assert not status.get("isError")
+            assert ask("tools/list") == expected[1]
+    assert server.returncode == 0
