@@ -41,6 +41,6 @@ class PathRules:
     def ordered(self) -> list[tuple[Path, Rule]]:
         """Parents first. The writable folders above a rule are listed too, which keeps them from
         being renamed: that would leave the rule's path free."""
-        above = (folder for path in self._rules for folder in path.parents)
+        above = {folder for path in self._rules for folder in path.parents}
         pinned = {folder: Rule("write") for folder in above if self.access(folder) == "write"}
         return sorted((pinned | self._rules).items())

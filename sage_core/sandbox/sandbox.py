@@ -37,8 +37,9 @@ class Sandbox:
         self._tmp, self._given, self._blank = folder / "tmp", folder / "given", folder / "blank"
         self._tmp.mkdir()
         self._blank.touch()
-        self.store = Home.open(self._given / "store")
+        self.store = Home(self._given / "store")
         """An empty store for the `sage` inside, which finds nothing there but the relay."""
+        self.store.prepare(sync=False)
         self._program = system.program(path)
         self._workdir, self._cache = places.workdir, places.state / "cache"
         self._cache.mkdir(parents=True, exist_ok=True)

@@ -55,14 +55,14 @@ class Home:
         home.lend_path()
         return home
 
-    def prepare(self) -> None:
+    def prepare(self, *, sync: bool = True) -> None:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         for name in ("agents", "logs", "runtimes", "tools", "run"):
             (self.path / name).mkdir(exist_ok=True)
         ignore = self.path / ".gitignore"  # a store inside a repository is no part of it
         if not ignore.exists():
             files.write(ignore, "*\n")
-        files.write(self.path / "format", f"{FORMAT}\n", sync=True)
+        files.write(self.path / "format", f"{FORMAT}\n", sync=sync)
 
     def config(self) -> config.Config:
         return config.load(_path(f"{self.path}/config.toml"))
