@@ -5,17 +5,20 @@ None changes anything, and none is promised as a verb is. They are held to the c
 
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sage_core.api import views
 from sage_core.api.caller import Caller
 from sage_core.base import files
 from sage_core.base.errors import SageError
 from sage_core.protocol.requests import RequestRecord
-from sage_core.protocol.results import TaskView
 from sage_core.protocol.tasks import Held
 from sage_core.store import drops, idempotency, inbox, supervisor
 from sage_core.store.home import AgentDir
 from sage_core.store.task import Task
+
+if TYPE_CHECKING:  # every command imports this module, and these take a while to declare
+    from sage_core.protocol.results import TaskView
 
 
 def agent_names(caller: Caller) -> list[str]:
@@ -69,7 +72,7 @@ def quota_holds(caller: Caller, awaited: list[str]) -> list[Held]:
     return found
 
 
-def task_with_key(caller: Caller, agent: str, key: str) -> TaskView | None:
+def task_with_key(caller: Caller, agent: str, key: str) -> "TaskView | None":
     """The task that the caller sent to an agent under a key, without its output."""
     sent = idempotency.earlier(caller.home.mailbox(caller.agent), agent, key)
     with suppress(SageError, OSError):

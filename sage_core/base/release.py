@@ -16,8 +16,8 @@ _PACKAGES = ("sage_core", "sage_runtimes")
 
 
 def pin() -> None:
-    """Read all the source now, and import from that any module whose file changes later."""
-    sources = {name: (path, _read(path)) for name, path in _modules()}
+    """Read what is not yet imported now, and import from that any whose file changes later."""
+    sources = {name: (path, _read(path)) for name, path in _modules() if name not in sys.modules}
     sys.meta_path.insert(0, _Finder(sources))
 
 

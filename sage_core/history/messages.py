@@ -1,7 +1,7 @@
 """Reduced messages in the forms that others take: strict servers, OpenAI's API, plain text."""
 
 import re
-from base64 import b64decode
+from binascii import a2b_base64
 
 import orjson
 
@@ -98,7 +98,7 @@ def _joined(*messages: Json) -> str:
 
 
 def _image(encoded: str) -> Json:
-    kind = media_type(f".{image_suffix(b64decode(encoded[:16]))}")
+    kind = media_type(f".{image_suffix(a2b_base64(encoded[:16]))}")
     return {"type": "image_url", "image_url": {"url": f"data:{kind};base64,{encoded}"}}
 
 

@@ -58,8 +58,11 @@ class Checkpoints:
         if not self._task.exists():  # the agent's folder was deleted, and must not come back
             return
         try:
-            with anyio.CancelScope(shield=True):
-                changed = await anyio.to_thread.run_sync(self._changed)
+            if self._repo and self._latest:
+                with anyio.CancelScope(shield=True):
+                    changed = await anyio.to_thread.run_sync(self._since, self._repo, self._latest)
+            else:  # a bounded walk, which is not worth a thread's memory in every runner
+                changed = changes.by_time(self._task, self._workdir)
             if self._latest:
                 self._recorder.add(events.event("checkpoint", commit=self._latest.commit))
                 self._name_left_out(self._latest.left_out)
@@ -75,17 +78,15 @@ class Checkpoints:
         self._repo = self._repo or repo.find(self._workdir)
         return self._repo and checkpoints.save(self._repo, self._task.folder.name, self._cache)
 
-    def _changed(self) -> list[str]:
-        if not (self._repo and (before := self._latest)):
-            return changes.by_time(self._task, self._workdir)
+    def _since(self, repo: "Repo", before: "Checkpoint") -> list[str]:
         from sage_core.git import spans
 
         self._latest = self._save() or before
-        for change in spans.Span(before, self._latest).changes(self._repo):
+        for change in spans.Span(before, self._latest).changes(repo):
             first = self._changes.get(change.path, change)
             self._changes[change.path] = change._replace(old=first.old)
         paths = [path for path, old, new in self._changes.values() if old != new]
-        found = changes.from_workdir(self._repo.root, self._workdir, paths)
+        found = changes.from_workdir(repo.root, self._workdir, paths)
         return sorted({*self._earlier, *found})[: changes.LISTED]
 
     def _name_left_out(self, paths: list[str]) -> None:

@@ -99,10 +99,11 @@ class Task:
         return _is_in(self.folder.base, self.id)
 
     def is_finished(self) -> bool:
-        return self.file("result").exists()
+        return os.access(f"{self.folder.base}/results/{self.id}.result.json", os.F_OK)
 
     def record(self) -> TaskRecord:
-        return cast(TaskRecord, files.read_cache(self.file("status")))
+        path = f"{self.folder.base}/results/{self.id}.status.json"  # a Path costs more than a read
+        return cast(TaskRecord, files.read_cache(path))
 
     def message(self) -> Message:
         stored = files.read_cache(self.file("task")) or files.read_cache(self.queued_file)
