@@ -53,6 +53,18 @@ class Neovim:
         self.shows(question)
         self.type(f"{keys}<CR>")
 
+    def press(self, after, keys):
+        """Type once something is on the screen."""
+        self.shows(after)
+        self.type(keys)
+
+    def colours(self, text):
+        """The plugin's highlights where some text starts, in the current buffer."""
+        at = f"vim.fn.searchpos([[\\V{text}]], 'cnw')"
+        found = "vim.inspect_pos(0, at[1] - 1, at[2] - 1).extmarks"
+        marks = self.lua(f"(function(at) return {found} end)({at})")
+        return {mark["opts"]["hl_group_link"] for mark in marks}
+
     def text(self, name):
         return "\n".join(self.lua(f"vim.fn.getbufline('{name}', 1, '$')"))
 
@@ -64,6 +76,16 @@ class Neovim:
                 api.quit()
             api.close()
             assert not error
+
+
+@pytest.fixture
+def git(sage):
+    def run(*args, cwd=sage.cwd):
+        return tools.run("git", *args, cwd=cwd, env=sage.env).strip()
+
+    for name in ("AUTHOR", "COMMITTER"):
+        sage.env |= {f"GIT_{name}_NAME": "A", f"GIT_{name}_EMAIL": "a@example.com"}
+    return run
 
 
 @pytest.fixture

@@ -31,6 +31,7 @@ def test_the_help_has_fresh_tags_and_every_verb(sage, program):
     doc = shutil.copytree(PLUGIN / "doc", sage.root / "doc")
     tools.run(program, "--clean", "--headless", f"+helptags {doc}", "+quit", env=sage.env)
     assert (doc / "tags").read_text() == (PLUGIN / "doc/tags").read_text()
-    verbs = re.findall(r"^function M\.(\w+)", (PLUGIN / "lua/sage/verbs.lua").read_text(), re.M)
+    source = "".join(each.read_text() for each in (PLUGIN / "lua/sage/verbs").iterdir())
+    verbs = re.findall(r"^function M\.(\w+)", source, re.M)
     documented = re.findall(r"^:\S*Sage\S* \[?(\w+)", (doc / "sage.txt").read_text(), re.M)
     assert sorted(documented) == sorted(verbs)

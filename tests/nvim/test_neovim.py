@@ -6,11 +6,6 @@ from tests.support.sage import until
 STATUS = "require('sage').statusline()"
 
 
-def git(sage, *args, cwd=None):
-    identity = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
-    return tools.run("git", *identity, *args, cwd=cwd or sage.cwd, env=sage.env)
-
-
 def test_the_whole_story(sage, launch, every_version):
     nvim = launch()
     nvim.command("Sage create")
@@ -29,7 +24,7 @@ def test_the_whole_story(sage, launch, every_version):
     nvim.shows("◆ worker actor approve: make test")
     nvim.command("Sage open")
     nvim.type("a")
-    nvim.answer("1: Allow", "1")
+    nvim.press("Always saves the rule: make test", "y")
     nvim.shows("I may.")
     nvim.type("x")
     nvim.shows("✗ cancelled")
@@ -82,7 +77,7 @@ def test_a_request_takes_no_keystroke(sage, nvim, every_version):
     nvim.command("Sage open two")
     nvim.shows("approve: make very long %{execute(")
     nvim.type("a")
-    nvim.answer("2: Deny", "2")
+    nvim.press("n deny", "n")
     until(lambda: sage.said("two") == "I may not.")
 
 
@@ -142,9 +137,9 @@ def test_a_range_carries_unsaved_text_and_its_diagnostics(sage, launch):
     ]
 
 
-def test_a_worktree_is_offered_reviewed_merged_rewound_and_forked(sage, launch, every_version):
+def test_a_worktree_is_offered_reviewed_merged_rewound_and_forked(sage, git, launch):
     (sage.cwd / "a.txt").write_text("old\n")
-    git(sage, "init")
+    git("init")
     nvim = launch("a.txt")
     nvim.command('Sage create worker runtime=actor allow=["pytest"]')
     nvim.answer("2: In a worktree", "2")
@@ -162,6 +157,7 @@ def test_a_worktree_is_offered_reviewed_merged_rewound_and_forked(sage, launch, 
     nvim.type("]f")
     nvim.shows("b.txt +1 -0  added by worker, 2 of 2")
     nvim.type("p")
+    nvim.press("Take 2 files from worker?", "y")
     nvim.says("Merged a.txt, b.txt")
     nvim.type("q")
     until(lambda: nvim.text("a.txt") == "new")
@@ -169,6 +165,7 @@ def test_a_worktree_is_offered_reviewed_merged_rewound_and_forked(sage, launch, 
     nvim.shows("Second thoughts.")
     nvim.command("Sage rewind")
     nvim.answer("2: Before 2: say Second thoughts.", "2")
+    nvim.press("forget turn 2: say Second thoughts.", "y")
     until(lambda: "Second" not in nvim.text("sage://worker"))
     nvim.command("Sage fork")
     nvim.answer("1: As it is now", "1")
@@ -205,9 +202,23 @@ def test_the_trees_keys_act_on_the_agent_under_the_cursor(sage, nvim):
     until(lambda: nvim.text("%") == "○ above  bash  idle")
 
 
-def test_changing_folder_changes_project(sage, nvim):
+def test_a_new_agent_gets_the_trees_cursor_and_names_stay_as_typed(sage, nvim):
+    sage("create", "first")
+    nvim.command("Sage")
+    nvim.press("○ first", "c")
+    nvim.answer("Name (optional):", "second")
+    nvim.answer("1: actor", "1")
+    nvim.press("○ second actor idle", "s")
+    nvim.press("Task for second", r"say See __init__.py, **now**.\n```sh\n## if\nfi\n```<C-s>")
+    nvim.shows("✓ done")
+    assert "say See __init__.py, **now**." in nvim.screen()
+    assert "│ See __init__.py, now." in nvim.screen()
+    assert "│ ## if" in nvim.screen()
+
+
+def test_changing_folder_changes_project(sage, git, nvim):
     for name in ("shop", "blog"):
-        git(sage, "init", name)
+        git("init", name)
         sage("create", name, "--workdir", sage.cwd / name)
     nvim.command("Sage")
     nvim.shows("No agents yet")
@@ -216,8 +227,8 @@ def test_changing_folder_changes_project(sage, nvim):
         until(lambda name=name: nvim.text("%") == f"○ {name}  bash  idle")
 
 
-def test_a_comment_is_sent_and_its_conflict_handed_back_by_code_actions(sage, launch):
-    git(sage, "init")
+def test_a_comment_is_sent_and_its_conflict_handed_back_by_code_actions(sage, git, launch):
+    git("init")
     (sage.cwd / "a.py").write_text("# @sage helper: write b.txt theirs\n")
     nvim = launch("a.py")
     until(lambda: nvim.lua("#vim.lsp.get_clients({ bufnr = 0 })"))
@@ -244,6 +255,7 @@ def test_completion_mistakes_and_health(sage, nvim):
     assert nvim.lua("vim.fn.getcompletion('1,2Sage! re', 'cmdline')") == [
         "remove",
         "retry",
+        "review",
         "rewind",
     ]
     nvim.command("Sage cancel")
@@ -272,12 +284,12 @@ def test_with_no_server_it_says_how_to_get_one(launch):
     nvim.shows("ERROR no-such-lsp was not found")
 
 
-def test_vim_pack_installs_it_from_the_repository(sage, launch):
+def test_vim_pack_installs_it_from_the_repository(sage, git, launch):
     source = sage.root / "sage-agents"
     for part in ("plugin", "editors/nvim"):
         shutil.copytree(tools.ROOT / part, source / part)
     for step in ["init"], ["add", "."], ["commit", "-m", "Release"]:
-        git(sage, *step, cwd=source)
+        git(*step, cwd=source)
     nvim = launch(init=f"vim.pack.add({{ 'file://{source}' }}, {{ confirm = false }})")
     nvim.type("<Esc>")
     nvim.command("Sage")

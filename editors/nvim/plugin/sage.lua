@@ -27,6 +27,11 @@ for group, link in pairs({
   SageDone = "DiagnosticOk",
   SageFailed = "DiagnosticError",
   SageQuiet = "Comment",
+  SageCode = "Normal",
+  SageAdded = "DiffAdd",
+  SageRemoved = "DiffDelete",
+  SageHunk = "DiagnosticInfo",
+  SageComment = "DiagnosticVirtualTextWarn",
 }) do
   vim.api.nvim_set_hl(0, group, { link = link, default = true })
 end

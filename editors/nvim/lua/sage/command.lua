@@ -1,12 +1,25 @@
 --- The `:Sage` command: reading what was typed, and completing it.
 local flow = require("sage.flow")
+local prompt = require("sage.prompt")
+local review = require("sage.review")
 local server = require("sage.server")
 local tree = require("sage.tree")
 local verbs = require("sage.verbs")
 
 local M = {}
 
-local SETTINGS = { "model=", "permissions=", "preset=", "runtime=", "workdir=", "worktree=true" }
+local LEVELS = "permissions=read-only permissions=ask permissions=edit permissions=sandbox"
+  .. " permissions=full"
+--- What may follow the agent's name.
+local WORDS = {
+  create = "effort= model= preset= runtime= workdir= worktree=true " .. LEVELS,
+  set = "allow= effort= instructions= model= verify= " .. LEVELS,
+  diff = "last since",
+  review = "claude-code codex gemini",
+  merge = "verify=",
+  commit = "verify=",
+  pr = "base= draft=true",
+}
 
 --- Lines of the current buffer and their diagnostics. A whole saved file is only named.
 local function attachment(first, last)
@@ -35,10 +48,16 @@ end
 ---@param typed vim.api.keyset.create_user_command.command_args
 function M.run(typed)
   local verb, word, text = typed.args:match("^%s*(%S*)%s*(%S*)%s*(.*)")
+  if word:find("=") then -- a setting, with no agent before it
+    word, text = "", word .. " " .. text
+  end
   local order = { typed = word:match(".+"), text = text, bang = typed.bang }
   order.name = order.typed or tree.selected() or vim.b.sage_agent
+  order.words = typed.args:match("^%s*%S*%s*(.*)")
+  order.lines = { typed.line1, typed.line2 }
   if typed.range > 0 or verb == "fix" then
-    order.attachment = attachment(typed.line1, typed.line2)
+    order.attachment = review.attachment(typed.line1, typed.line2)
+      or attachment(typed.line1, typed.line2)
   end
   flow.run(function()
     local action = verbs[verb ~= "" and verb or "status"]
@@ -55,12 +74,18 @@ function M.complete(lead, line)
   local words, offered = vim.split(line:match("%u%l*!?%s+(.*)") or "", "%s+"), {}
   if #words == 1 then
     offered = verb_names()
-  elseif words[1] == "create" then
-    offered = SETTINGS
-  elseif #words == 2 then
+  elseif words[1] == "attach" then
+    return vim.fn.getcompletion(lead, "file")
+  elseif words[1] == "land" or #words == 2 and words[1] ~= "create" then
     offered = vim.tbl_map(function(agent)
       return agent.name
     end, server.agents)
+  elseif #words == 3 and vim.startswith(lead, "/") then
+    offered = vim.tbl_map(function(item)
+      return item.word
+    end, prompt.slash_items(words[2]))
+  else
+    offered = vim.split(WORDS[words[1]] or "", " ", { trimempty = true })
   end
   return vim.tbl_filter(function(word)
     return vim.startswith(word, lead)

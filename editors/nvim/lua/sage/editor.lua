@@ -1,4 +1,6 @@
 --- What goes on without `:Sage`: news of the agents, and the server's offers in files.
+local comments = require("sage.review.comments")
+local files = require("sage.files")
 local flow = require("sage.flow")
 local server = require("sage.server")
 local view = require("sage.view")
@@ -28,24 +30,12 @@ local function news(before)
   return urgent or ended, urgent and vim.log.levels.WARN or vim.log.levels.INFO
 end
 
---- Reload the files that agents have written, but none that would bring up a question.
-local function reload()
-  for _, info in ipairs(vim.fn.getbufinfo({ bufloaded = 1, buflisted = 1 })) do
-    local autoread = vim.api.nvim_buf_call(info.bufnr, function()
-      return vim.o.autoread
-    end)
-    if autoread and info.changed == 0 and vim.fn.filereadable(info.name) == 1 then
-      vim.cmd("silent! checktime " .. info.bufnr)
-    end
-  end
-end
-
 server.on("agents", function(before)
   local text, level = news(before)
   if text then
     view.say(text, level)
   end
-  reload()
+  files.reload()
   vim.cmd("redrawstatus!")
 end)
 
@@ -84,8 +74,9 @@ function M.start()
       end
     end,
   })
+  comments.start(group)
   vim.api.nvim_create_autocmd("DirChanged", { group = group, callback = server.follow_folder })
-  if server.options().autostart and #vim.api.nvim_list_uis() > 0 then
+  if server.options().autostart and view.has_screen() then
     server.start()
   end
 end

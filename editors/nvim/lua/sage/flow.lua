@@ -41,10 +41,11 @@ function M.choose(prompt, choices)
 end
 
 ---@param prompt string
+---@param default? string
 ---@return string
-function M.input(prompt)
+function M.input(prompt, default)
   return M.await(function(resume)
-    vim.ui.input({ prompt = prompt }, resume)
+    vim.ui.input({ prompt = prompt, default = default }, resume)
   end)
 end
 

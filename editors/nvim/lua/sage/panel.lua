@@ -1,5 +1,7 @@
 --- An agent's transcript: a Markdown buffer that grows as the server sends more of it.
+local code = require("sage.code")
 local flow = require("sage.flow")
+local markup = require("sage.markup")
 local server = require("sage.server")
 local tree = require("sage.tree")
 local view = require("sage.view")
@@ -10,15 +12,9 @@ local TAIL = 200
 local GATHER = 40 -- milliseconds in which batches are collected, to be drawn as one
 local MOST_PARSED = 1000 -- lines; Tree-sitter reads them all again at each change
 local EARLIER = "*Press O for older messages.*\n\n"
-local MARKED = {
-  ["^%s*✓ "] = "SageDone",
-  ["^%s*✗ "] = "SageFailed",
-  ["^  %? "] = "SageWaiting",
-  ["^  ↳ "] = "SageQuiet",
-}
 
-local namespace = vim.api.nvim_create_namespace("sage.panel")
-local panels = {} ---@type table<string, { buffer: integer, limit: integer }>
+---@type table<string, { buffer: integer, limit: integer, markup: sage.Markup, context?: table }>
+local panels = {}
 local due = {} ---@type table<string, { text: string, afresh: boolean }> what is not drawn yet
 
 local function subscribe(name)
@@ -26,25 +22,9 @@ local function subscribe(name)
   flow.run(server.call, "subscribe", wanted)
 end
 
-local function highlight(buffer, first, lines)
-  vim.api.nvim_buf_clear_namespace(buffer, namespace, first, -1)
-  for index, line in ipairs(lines) do
-    local hashes = line:match("^## ") or line:match("^(### )»")
-    if hashes then
-      local mark = { end_col = #hashes, conceal = "" }
-      vim.api.nvim_buf_set_extmark(buffer, namespace, first + index - 1, 0, mark)
-    end
-    for pattern, group in pairs(MARKED) do
-      if line:find(pattern) then
-        local mark = { end_col = #line, hl_group = group }
-        vim.api.nvim_buf_set_extmark(buffer, namespace, first + index - 1, 0, mark)
-      end
-    end
-  end
-end
-
 --- Add text to the end of a buffer. A window goes with it if its cursor is on the last line.
-local function append(buffer, text, afresh)
+local function append(panel, text, afresh)
+  local buffer = panel.buffer
   local last, from_end = vim.api.nvim_buf_line_count(buffer), {}
   for _, window in ipairs(vim.fn.win_findbuf(buffer)) do
     from_end[window] = last - vim.api.nvim_win_get_cursor(window)[1]
@@ -55,14 +35,24 @@ local function append(buffer, text, afresh)
   if first + #lines > MOST_PARSED and vim.b[buffer].ts_highlight then
     vim.treesitter.stop(buffer)
   end
+  if afresh then
+    panel.markup = markup.new(buffer)
+  end
   view.write(buffer, first, lines)
-  highlight(buffer, first, lines)
+  markup.extend(panel.markup, first, lines)
   for window, distance in pairs(from_end) do
     if distance == 0 or afresh then
       local row = math.max(first + #lines - distance, 1)
       vim.api.nvim_win_set_cursor(window, { row, distance == 0 and #lines[#lines] or 0 })
     end
   end
+  code.colour(buffer)
+end
+
+--- How full the context is, if the runtime has said.
+local function fullness(context)
+  local known = context and type(context.size) == "number" and context.size > 0
+  return known and (" %d%% of context"):format(100 * context.used / context.size) or ""
 end
 
 local function title(name)
@@ -73,6 +63,7 @@ local function title(name)
     local sign, group, doing = view.state(agent)
     local place = (agent.runtime or "") .. (agent.worktree and ", worktree" or "")
     chunks = { { sign, group }, { name, "SageName" }, { place, "SageQuiet" }, { doing, group } }
+    table.insert(chunks, { fullness(panels[name].context), "SageQuiet" })
   end
   for _, window in ipairs(vim.fn.win_findbuf(panels[name].buffer)) do
     view.bar(window, chunks)
@@ -84,7 +75,8 @@ local function draw()
   due = {}
   for name, new in pairs(taken) do
     if panels[name] then
-      append(panels[name].buffer, new.text, new.afresh)
+      append(panels[name], new.text, new.afresh)
+      title(name)
     end
   end
 end
@@ -97,6 +89,10 @@ server.on("events", function(batch)
     or { text = batch.earlier and EARLIER or "", afresh = batch.reset }
   new.text = new.text .. batch.markdown
   due[batch.agent] = new
+  local panel = panels[batch.agent]
+  if panel and (batch.context or batch.reset) then
+    panel.context = batch.context
+  end
 end)
 
 server.on("agents", function()
@@ -122,7 +118,7 @@ vim.api.nvim_create_autocmd("WinResized", {
 local function create(agent)
   local name = agent.name
   local buffer = view.buffer("sage://" .. name)
-  panels[name] = { buffer = buffer, limit = TAIL }
+  panels[name] = { buffer = buffer, limit = TAIL, markup = markup.new(buffer) }
   vim.b[buffer].sage_agent = name
   vim.bo[buffer].path = vim.fn.escape(agent.workdir or "", " ,\\`") -- for gf
   vim.bo[buffer].modifiable = false

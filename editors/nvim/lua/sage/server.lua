@@ -4,21 +4,31 @@ local flow = require("sage.flow")
 ---@class sage.Request
 ---@field id string
 ---@field agent string
----@field always boolean
+---@field kind "command"|"edit"|"read"|"other"|"host"|"question"|"plan"
 ---@field command string
+---@field cwd string
+---@field paths string[]
+---@field diff? string
+---@field plan? string
+---@field questions? { text: string, options: string[], details?: string[], multiple?: boolean }[]
+---@field warning? string
+---@field rule? string what "always" would save
 
 ---@class sage.Agent
 ---@field name string
 ---@field runtime? string
 ---@field parent? string
 ---@field workdir? string
+---@field project? string
 ---@field worktree boolean
+---@field review? string changes with its comments, keeps and discards
 ---@field error? string
 ---@field state "idle"|"running"|"waiting"|"stopped"
 ---@field task? string
 ---@field text? string
 ---@field activity? string
 ---@field queued integer
+---@field held? { reason: string }
 ---@field requests sage.Request[]
 ---@field last? { id: string, status: string, error?: string, finished_at: number }
 
@@ -32,20 +42,23 @@ M.agents = {}
 local client_id ---@type integer?
 local folder ---@type lsp.WorkspaceFolder
 local waiting = {} ---@type function[]? until the first list of agents has come
-local listeners = { agents = {}, events = {}, open = {}, connected = {} }
+local listeners = { agents = {}, events = {}, open = {}, connected = {}, comments = {} }
 
 ---@return { cmd: string[], autostart: boolean }
 function M.options()
   return vim.tbl_extend("keep", vim.g.sage or {}, { cmd = { "sage-lsp" }, autostart = true })
 end
 
----@param topic "agents"|"events"|"open"|"connected"
+---@alias sage.Topic "agents"|"events"|"open"|"connected"|"comments"
+
+---@param topic sage.Topic
 ---@param listener function
 function M.on(topic, listener)
   table.insert(listeners[topic], listener)
 end
 
-local function tell(topic, ...)
+---@param topic sage.Topic
+function M.tell(topic, ...)
   for _, listener in ipairs(listeners[topic]) do
     listener(...)
   end
@@ -64,26 +77,51 @@ end
 local function announce(agents)
   local before = M.agents
   M.agents = agents
-  tell("agents", before)
+  M.tell("agents", before)
+end
+
+--- The agents after some news of them, parents before their children.
+local function updated(news)
+  local named, listed = {}, {}
+  for _, agent in ipairs(vim.list_extend(news.reset and {} or { unpack(M.agents) }, news.agents)) do
+    named[agent.name] = agent
+  end
+  for _, name in ipairs(news.removed) do
+    named[name] = nil
+  end
+  local lineage = {}
+  for name, agent in pairs(named) do
+    local above, seen = named[agent.parent], { [name] = true }
+    lineage[name] = name
+    while above and not seen[above.name] do -- parents edited by hand may form a ring
+      seen[above.name], lineage[name] = true, above.name .. " " .. lineage[name]
+      above = named[above.parent]
+    end
+    table.insert(listed, agent)
+  end
+  table.sort(listed, function(one, other)
+    return lineage[one.name] < lineage[other.name]
+  end)
+  return listed
 end
 
 local handlers = {
   ["sage/agents"] = function(_, params)
-    announce(without_nulls(params.agents))
+    announce(updated(without_nulls(params)))
     if waiting then
       local ready = waiting
       waiting = nil
-      tell("connected")
+      M.tell("connected")
       for _, resume in ipairs(ready) do
         resume(true)
       end
     end
   end,
   ["sage/events"] = function(_, batch)
-    tell("events", batch)
+    M.tell("events", batch)
   end,
   ["sage/open"] = function(_, params)
-    tell("open", params)
+    M.tell("open", params)
   end,
 }
 
@@ -99,10 +137,13 @@ local function working_folder()
   return { uri = vim.uri_from_fname(path), name = path }
 end
 
-local function execute(client, verb, arguments, callback)
+local function command(verb, arguments)
   local argument = next(arguments) and arguments or vim.empty_dict()
-  local params = { command = "sage." .. verb, arguments = { argument } }
-  client:request("workspace/executeCommand", params, callback)
+  return { command = "sage." .. verb, arguments = { argument } }
+end
+
+local function execute(client, verb, arguments, callback)
+  client:request("workspace/executeCommand", command(verb, arguments), callback)
 end
 
 local function exited()
@@ -129,7 +170,7 @@ function M.start()
       handlers = handlers,
       commands = commands,
       on_init = function(client)
-        execute(client, "subscribe", {}, function() end)
+        execute(client, "subscribe", { changes = true }, function() end)
       end,
       on_exit = vim.schedule_wrap(exited),
     }, { attach = false })
@@ -159,21 +200,36 @@ function M.connect()
   end
 end
 
+--- In a flow: run `sage.VERB`, and return its result or else its refusal.
+---@param verb string
+---@param arguments table
+---@return table? result, { message: string, data?: { code: string } }? refusal
+function M.try(verb, arguments)
+  M.connect()
+  local answer = flow.await(function(resume)
+    execute(M.client(), verb, arguments, function(refusal, result)
+      resume(without_nulls({ result = result, refusal = refusal }))
+    end)
+  end)
+  return answer.result, answer.refusal
+end
+
 --- In a flow: run `sage.VERB`. A refusal is shown, and ends the flow.
 ---@param verb string
 ---@param arguments table
 ---@return table
 function M.call(verb, arguments)
-  M.connect()
-  return flow.await(function(resume)
-    execute(M.client(), verb, arguments, function(refusal, result)
-      if refusal then
-        vim.notify("sage: " .. refusal.message, vim.log.levels.WARN)
-      else
-        resume(without_nulls(result))
-      end
-    end)
-  end)
+  local result, refusal = M.try(verb, arguments)
+  return result or flow.refuse(assert(refusal).message)
+end
+
+--- An agent's slash commands. Completion cannot be put off, so this waits, for a second at most.
+---@param name string
+---@return { name: string, description: string }[]
+function M.slash_commands(name)
+  local client, asked = M.client(), command("commands", { agent = name })
+  local answer = client and client:request_sync("workspace/executeCommand", asked, 1000)
+  return answer and answer.result and answer.result.commands or {}
 end
 
 ---@param name string?

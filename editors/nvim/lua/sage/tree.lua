@@ -93,6 +93,16 @@ function M.selected()
   return agent and agent.name or nil
 end
 
+--- Put the tree's cursor on an agent, so that the next key acts on it.
+---@param name string
+function M.select(name)
+  for row, agent in ipairs(shown) do
+    for _, window in ipairs(agent.name == name and vim.fn.win_findbuf(buffer) or {}) do
+      vim.api.nvim_win_set_cursor(window, { row, 0 })
+    end
+  end
+end
+
 function M.open()
   buffer = view.buffer("sage:///agents")
   local window = view.dock(buffer, "tree")

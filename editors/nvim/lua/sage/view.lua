@@ -33,6 +33,35 @@ function M.say(text, level)
   vim.notify(line, level)
 end
 
+--- Warnings, whole, even if they take a key to dismiss.
+---@param texts string[]
+function M.warn(texts)
+  if #texts > 0 then
+    vim.notify("sage: " .. table.concat(texts, "\n"), vim.log.levels.WARN)
+  end
+end
+
+--- Whether anyone can be asked. A script without a screen gets no questions.
+---@return boolean
+function M.has_screen()
+  return #vim.api.nvim_list_uis() > 0
+end
+
+---@param count integer
+---@param noun string
+---@return string
+function M.counted(count, noun)
+  return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
+end
+
+--- A request in a line.
+---@param request sage.Request
+---@return string
+function M.asked(request)
+  local lead = ({ question = "question: ", plan = "plan: " })[request.kind] or "approve: "
+  return lead .. request.command
+end
+
 --- An agent's sign, the highlight for it, and what it is doing.
 ---@param agent sage.Agent
 ---@return string sign, string group, string doing
@@ -41,9 +70,10 @@ function M.state(agent)
   local state = agent.state == "idle" and last and last.status or agent.state
   local sign = SIGNS[agent.error and "failed" or state] or { "○", "SageQuiet" }
   local doing = agent.error
-    or request and "approve: " .. request.command
+    or request and M.asked(request)
     or agent.activity
     or agent.text
+    or agent.held and agent.held.reason
     or state
   local queued = agent.queued > 0 and (" (+%d queued)"):format(agent.queued) or ""
   return sign[1], sign[2], M.one_line(doing) .. queued
@@ -53,6 +83,9 @@ end
 ---@param window integer
 ---@param chunks [string, string][]
 function M.bar(window, chunks)
+  chunks = vim.tbl_filter(function(chunk)
+    return chunk[1] ~= ""
+  end, chunks)
   local parts = vim.tbl_map(function(chunk)
     return ("%%#%s#%s"):format(chunk[2], (M.one_line(chunk[1]):sub(1, 200):gsub("%%", "%%%%")))
   end, chunks)
@@ -111,14 +144,14 @@ function M.dock(buffer, part)
   return window
 end
 
---- Map keys in a buffer to `:Sage` verbs, or to functions.
+--- Map keys in a buffer to `:Sage` verbs, such as "keep" or "! keep", or to functions.
 ---@param buffer integer
 ---@param keys table<string, string|function>
 function M.map(buffer, keys)
   for key, action in pairs(keys) do
-    local verb = type(action) == "string" and action or nil
-    local options = { buffer = buffer, nowait = true, desc = verb and "Sage " .. verb }
-    vim.keymap.set("n", key, verb and ("<Cmd>Sage %s<CR>"):format(verb) or action, options)
+    local command = type(action) == "string" and ("Sage " .. action):gsub(" !", "!") or nil
+    local options = { buffer = buffer, nowait = true, desc = command }
+    vim.keymap.set("n", key, command and ("<Cmd>%s<CR>"):format(command) or action, options)
   end
 end
 
@@ -126,12 +159,16 @@ end
 M.KEYS = {
   c = "create",
   s = "send",
+  P = "plan",
   i = "steer",
   a = "approve",
   x = "cancel",
   r = "retry",
+  Q = "queue",
+  S = "set",
   d = "diff",
   p = "merge",
+  C = "commit",
   u = "rewind",
   o = "fork",
   X = "remove",
