@@ -157,8 +157,8 @@ class Editor:
 
     def changed_line(self, text):
         """On the right of a review."""
-        side = self.page.locator(".multiDiffEditor .editor.modified .view-line")
-        return side.get_by_text(text, exact=True)
+        whole = re.compile("^" + r"\s".join(map(re.escape, text.split())) + "$")
+        return self.page.locator(".multiDiffEditor .editor.modified .view-line", has_text=whole)
 
     def start_a_comment(self, text):
         """Press the `+` in the margin of a line, which appears under the mouse."""

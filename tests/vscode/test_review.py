@@ -71,14 +71,15 @@ def review_and_merge(editor, mine):
 
 def hand_back_a_conflict(editor, model, mine):
     second, third = held("Second answer."), held("Third answer.")
-    model.script(edit("print(2)", "print(3)"), second, third)
+    resolution = Call("write_file", {"path": "src/app.py", "content": "print(3)\n"})
+    model.script(edit("print(2)", "print(3)"), second, resolution, third)
     mine.write({"src/app.py": "print('mine')\n"})
     editor.say("Second task")
     editor.see_through("worker", second)
     editor.panel.get_by_role("button", name="Merge").click()
     editor.notice("conflicts in src/app.py").get_by_role("button", name="Resolve").click()
     editor.see_through("worker", third)
-    assert "Resolve the conflicts in: src/app.py" in model.requests[-1].news
+    assert "Resolve the conflicts in: src/app.py" in model.requests[-2].news
     assert mine.read("src/app.py") == "print('mine')\n"
 
 
