@@ -106,7 +106,7 @@ def _live() -> Iterator[Callable[[Json], None]]:
             state = Text(_state(step), _STYLES.get(step["status"], "red"))
             detail = Text(_detail(step), no_wrap=True, overflow="ellipsis")
             table.add_row(Text(step["name"]), Text(step["runtime"], "dim"), state, detail)
-        footer = Text(f"{_summary(shown)} · Ctrl-C detaches", "dim")
+        footer = Text(f"{_summary(shown)} · Ctrl-C detaches", "dim", no_wrap=True)
         live.update(Group(table, footer), refresh=True)
 
     with Live(console=console, auto_refresh=False, transient=True) as live:

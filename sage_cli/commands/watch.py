@@ -150,7 +150,7 @@ def _took(task: Json) -> str:
 def _who(entry: Json) -> str:
     ends = (
         entry.get("from") if entry["type"] != "start" else None,
-        entry.get("to") or entry.get("agent"),
+        entry.get("to") or entry.get("agent") or entry.get("flow"),
     )
     return " → ".join(filter(None, ends))
 

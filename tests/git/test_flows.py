@@ -9,6 +9,7 @@ import pytest
 
 from tests.git.checkout import Checkout
 from tests.support import tools
+from tests.support.mcp_client import connected, stdio
 from tests.support.sage import until
 
 RUNTIME = '''
@@ -91,6 +92,36 @@ def endings(sage):
     return [(e["status"], e["text"]) for e in map(json.loads, lines) if e["type"] == "flow"]
 
 
+def test_the_feature_example_is_drawn_reviewed_and_landed(sage, project):
+    project.write({"scripts/test": "#!/bin/sh\ntest -e feature-core.txt\n"})
+    (project.root / "scripts/test").chmod(0o755)
+    project.commit()
+    example = tools.ROOT / "examples/flows/feature.toml"
+    assert sage.run("flow", example, "--dry-run").stdout == (
+        "STEP        ALSO NEEDS  RUNTIME  REVIEW  LANDS\n"
+        "core                    hand     codex   yes    would run\n"
+        "├─ cli                  hand             yes    would run\n"
+        "└─ json                 hand             yes    would run\n"
+        "   └─ docs  cli         hand             yes    would run\n"
+    )
+    assert not (sage.home / "flows").exists()
+
+    sage("flow", example, "--no-wait")
+    until(
+        lambda: not (sage.home / "flows/feature/running").exists(), 110
+    )  # with no command running
+    (flow,) = sage("flows")["flows"]
+    assert (flow["status"], flow["usage"]["cost"]) == ("done", 6)
+    commits = project.git("rev-list", "--reverse", "-4", "HEAD").split()
+    assert [each["commit"] for each in flow["steps"]][::3] == commits[::3]
+    assert project.git("log", "-1", "--format=%s") == "Document statistics"
+    assert "louder.txt" in project.git("show", "--stat", commits[0])
+    assert project.git("status", "--short") == ""
+    assert endings(sage) == [("done", "4 landed")]
+    agents = {each["name"]: each["flow"] for each in sage("status")["agents"]}
+    assert agents == {f"feature-{s}": {"name": "feature", "step": s} for s in statuses(flow)}
+
+
 def test_the_audit_example_passes_answers_on_and_lands_only_when_told(sage, project):
     file, before = sage.root / "audit.toml", project.state()
     file.write_text((tools.ROOT / "examples/flows/audit.toml").read_text())
@@ -144,3 +175,34 @@ def test_running_it_again_resumes_after_a_kill_a_failure_and_an_edit(sage, proje
     assert turns(sage) == ["f-last-2", "f-slow-2"]
     assert Checkout(sage.agent("f-last-2")["workdir"]).read("all.txt") == "f-a\nquick\nf-bad\n"
     assert [status for status, _ in endings(sage)] == ["failed", "done", "done"]
+
+
+def test_one_budget_holds_all_steps_and_outlasts_their_agents(sage, project):
+    steps = [step("a"), step("b"), step("c")]
+    flow = sage("flow", save(sage, *steps, budget_usd=1.5, parallel=1), code=1)
+    assert (flow["steps"][0]["status"], flow["steps"][2]["agent"]) == ("done", None)
+    assert "the budget of the flow f is spent (2.0 of" in flow["steps"][2]["reason"]
+    sage("rm", "f-a", "--force")
+    assert sage("flow", sage.root / "f.toml", code=1)["usage"]["cost"] == 2
+    assert turns(sage) == ["f-a", "f-b"]
+    assert sage("flow", save(sage, *steps, budget_usd=9))["status"] == "done"
+
+
+def test_a_model_submits_within_its_rights_and_cancels(sage, project):
+    with connected(stdio(sage)) as mcp:
+        for key, value in ("permissions", "full"), ("land", True), ("verify", "make"):
+            refusal = mcp.refusal("flow", name="n", text=toml(step("a", **{key: value})))
+            assert "line 5: " in refusal
+            assert "you have only 'edit'" in refusal
+        assert not (sage.home / "flows").exists()
+
+        text = toml(step("a", GATE), step("b", None, "a"))
+        assert mcp("flow", name="n", text=text)["status"] == "running"
+        until(lambda: turns(sage))
+        assert statuses(mcp("flow", name="n", cancel=True)) == {"a": "cancelled", "b": "cancelled"}
+        assert sage.agent("n-a")["last"]["status"] == "cancelled"
+
+        (sage.root / "user/go").touch()
+        mcp("flow", name="n", text=text)
+        until(lambda: mcp("flow", name="n")["status"] == "done")
+    assert endings(sage) == [("cancelled", "2 cancelled"), ("done", "2 done")]
