@@ -58,6 +58,10 @@ def _merge_summary(answer: Json, *, dry_run: bool) -> str:
         case "undone":
             how = f" by the commit {answer['commit'][:12]}" if answer["commit"] else ""
             return f"the merge is undone{how}, and the work of {name} is unmerged again"
+    if not (answer["before"] or answer["message"]):  # it has no worktree
+        kept = "these are in your files already, and"
+        undo = f"`sage merge {name} --undo` takes that back"
+        return f"{kept} would leave the diff" if dry_run else f"{kept} have left the diff; {undo}"
     if dry_run:
         return f"these would be merged, and a commit would say: {preview(answer['message'])}"
     how = f"as {answer['commit'][:12]}" if answer["commit"] else "uncommitted"
@@ -116,9 +120,15 @@ def land(cli: Invocation) -> int:
     try:
         if not answer["finished"] and cli.options.wait is not False:
             show.note(f"landing {', '.join(names)}")
-        while not answer["finished"] and cli.options.wait is not False:
-            for request in (each for entry in answer["entries"] for each in entry["requests"]):
+        while not answer["finished"]:
+            asked = [each for entry in answer["entries"] for each in entry["requests"]]
+            if asked and cli.options.json and cli.options.wait is not False:
+                cli.printed_json(answer)
+                return 124
+            for request in asked:
                 show.request(request)
+            if cli.options.wait is False:
+                break
             answer = cli.call("land", agents=names, follow=True)
     except KeyboardInterrupt:
         show.note("the queue goes on; `sage land` follows it, and `sage land --leave` ends it")

@@ -95,7 +95,7 @@ def review(cli: Invocation) -> None:
     sage review worker --send
     """
     if cli.options.by and cli.options.wait is not False:
-        show.note(f"{cli.options.by} is reviewing; `sage attach` streams it")
+        show.note(f"asking {cli.options.by} for a review; `sage attach` streams it")
     answer = cli.call_verb()
     name, comments = answer["agent"], answer["comments"]
     if cli.printed_json(answer):

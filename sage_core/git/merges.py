@@ -154,6 +154,16 @@ def install(
     return candidate.outcome("merged", plan.paths, commit, before)
 
 
+def note_as_merged(candidate: Candidate, head: str | None) -> None:
+    """For work that the branch turns out to have already, so that it leaves the diff."""
+    origin, tree = candidate.origin, candidate.tree
+    if tree != candidate.base.tree:
+        with locked(origin.common_dir):
+            _check_current(candidate)
+            nothing = disk.Plan([], [], tree, tree, {})
+            bases.store(origin, candidate.worktree, _moved_up(candidate, head, None, nothing))
+
+
 def own_messages(candidate: Candidate) -> list[str]:
     """Those of the commits that the agent made since everything was last merged, oldest first."""
     notes = candidate.base.record

@@ -26,9 +26,13 @@ def waiting(folder: AgentDir) -> Queued | None:
     return _read(folder / LANDING)
 
 
+def ended(folder: AgentDir) -> Queued | None:
+    return _read(folder / _LANDED)
+
+
 def latest(folder: AgentDir) -> Queued | None:
     """Its entry, waiting or ended."""
-    return waiting(folder) or _read(folder / _LANDED)
+    return waiting(folder) or ended(folder)
 
 
 def write(tx: Transaction, entry: Queued) -> None:
@@ -62,9 +66,12 @@ def first_ready(home: Home, checkout: str) -> tuple[AgentDir, Queued] | None:
 
 def nudge(folder: AgentDir) -> None:
     """Start the lander, if this agent is in a queue that could advance and has none."""
-    if not (is_idle(folder) and (entry := waiting(folder))):
-        return
-    home, checkout = folder.home, entry["into"]
+    if is_idle(folder) and (entry := waiting(folder)):
+        nudge_queue(folder.home, entry["into"])
+
+
+def nudge_queue(home: Home, checkout: str) -> None:
+    """The same for a whole queue, as when one has gone that others were waiting behind."""
     with suppress(OSError), _guard(home):
         if not locks.is_held(lock := _lock(home, checkout)) and first_ready(home, checkout):
             from sage_core.store.launcher import launch_lander

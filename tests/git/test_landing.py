@@ -58,6 +58,7 @@ def test_a_queue_lands_what_passes_and_gives_back_the_rest(sage, project):
     assert "\nfirst\nclash\n" in project.git("show", "HEAD:poem.txt")
     assert project.git("status", "--short") == "MM poem.txt\n?? notes.txt"
     assert project.read("poem.txt").split("\n")[0:5:4] == ["staged", "unstaged"]
+    assert "last landing of bad failed" in sage.run("merge", "bad", "--dry-run").stderr
     assert sorted(sage("rm", "--merged")["removed"]) == ["breaks", "clash", "first"]
     assert [each["agent"] for each in sage("rm", "bad", "mine", code=1)["kept"]] == ["bad", "mine"]
     sage("rm", "bad", "mine", "--force")
@@ -85,6 +86,8 @@ def test_a_merge_is_tested_first_and_can_be_taken_in_parts(sage, project):
     assert sage.ask("w", edit, "--verify", "false", "--retries", 0)["status"] == "failed"
     assert until(lambda: sage.agent("w")["unmerged"]) == {"files": 1, "added": 2, "removed": 2}
     assert sage("merge", "w", "--dry-run")["warnings"] == ["the last verify of w failed"]
+    assert sage("merge", "w", "--dry-run", "--verify", "true")["warnings"]
+    assert not sage("merge", "w", "--dry-run", "--verify", "false")["warnings"]
     project.write({"notes": "mine"})
     before = project.state()
     assert "mine" in sage.run("merge", "w", "--verify", "cat notes; false", code=1).stderr
@@ -134,6 +137,35 @@ def test_a_task_builds_on_the_code_of_another(sage, project):
     sage("land")
     assert project.git("log", "-2", "--format=", "--name-only") == "docs\ncore"
     assert project.read("docs") == "stats\n"
+
+
+def test_leaving_the_queue_stops_a_test_and_holds_nobody_up(sage, project):
+    worker(sage, "core"), worker(sage, "docs")
+    first = sage.send("core", "touch core")
+    sage.ask("docs", "touch docs", "--builds-on", first)
+    sage("land", "core", "--verify", "touch ~/testing; sleep 600", "--no-wait")
+    until((sage.root / "user/testing").exists)
+    assert outcomes(sage("land", "--leave")) == {"core": ("cancelled", 0)}
+    until(lambda: not list((sage.home / "worktrees").glob("trial*")))
+
+    busy = sage.send("core", "sleep 600")
+    sage("land", "core", "docs", "--no-wait")
+    sage("land", "core", "--leave")
+    until((sage.folder("docs") / "landed.json").exists)  # with no command running
+    assert outcomes(sage("land", code=1))["docs"] == ("blocked", 0)
+    sage("cancel", busy)
+    docs, core = sage("land", "docs", "core", "--verify", "true")["entries"]
+    assert (docs["status"], docs["warnings"]) == ("landed", ["it has unmerged work of core too"])
+    assert core["warnings"] == ["the last task of core ended as cancelled"]
+    assert (core["status"], sage("diff", "core")["files"]) == ("unchanged", [])
+
+
+def test_without_a_worktree_a_merge_and_a_diff_say_what_is_so(sage, project):
+    sage.bash("w", "touch new", "--workdir", ".")
+    sage.ask("w", "go")
+    assert "in your files already" in sage.run("merge", "w", "--dry-run").stderr
+    sage("clean", "--older-than", 0)
+    assert "cleaned away" in sage.run("diff", "w", code=1).stderr
 
 
 @pytest.mark.parametrize("message", [None, "Change"])

@@ -83,18 +83,39 @@ class _Attempt:
         tree, conflicts = candidate.onto(present := origin.tree_or_empty(head))
         if conflicts:
             return self._conflicted(candidate, conflicts)
-        warnings = [] if entry["verify"] else work.doubts(folder)
+        warnings = work.doubts(folder, entry["verify"])
         warnings += [f"left out: {listed(candidate.skipped)}"] if candidate.skipped else []
         if tree == present:
+            merges.note_as_merged(candidate, head)
             return self._end("unchanged", warnings=warnings)
+        if candidate.base.record["borrowed"]:
+            warnings.append(self._check_lenders())
         message = entry["message"] or messages.default(folder, candidate)
         try:
-            commit = self._trial.commit(folder, candidate, head, tree, message, entry["verify"])
+            commit = self._trial.commit(
+                folder, candidate, head, tree, message, entry["verify"], is_wanted=self._stands
+            )
         except Failed as error:
             return self._give_back(candidate, "failed", str(error))
         self._note(self._entry | {"commit": commit, "warnings": warnings})
         merges.install(candidate, entry["branch"], head, commit)
         return self._end("landed")
+
+    def _stands(self) -> bool:
+        return landings.waiting(self._folder) == self._entry
+
+    def _check_lenders(self) -> str:
+        """Work that the queue turned away must not land inside another's. Returns a warning."""
+        entry, home = self._entry, self._folder.home
+        for name in entry["builds_on"]:
+            theirs = landings.ended(AgentDir(home, name))
+            is_turned_away = theirs and theirs["status"] not in ("landed", "unchanged")
+            if theirs and is_turned_away and theirs["joined"] == entry["joined"]:
+                raise SageError(
+                    f"it builds on {name}, which did not land",
+                    hint=f"land {name} first, or this agent alone to take the work of both",
+                )
+        return f"it has unmerged work of {' or '.join(entry['builds_on']) or 'another agent'} too"
 
     def _conflicted(self, candidate: merges.Candidate, paths: list[str]) -> None:
         if not candidate.on_files()[2]:  # it fits the files, and so needs their uncommitted edits

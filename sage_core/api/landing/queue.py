@@ -70,11 +70,13 @@ def join(
 
 
 def leave(caller: Caller, folder: AgentDir) -> None:
-    """Take an agent out of the queue. A task that was handed back to it goes on."""
+    """Take an agent out of the queue, which stops its test. A task that was handed back goes on."""
     with transaction(folder) as tx:
         if entry := landings.waiting(folder):
             reason = f"{caller.name} took it out of the queue"
             landings.write(tx, entry | {"status": "cancelled", "commit": None, "reason": reason})
+    if entry:
+        landings.nudge_queue(folder.home, entry["into"])
 
 
 def view(folder: AgentDir) -> Landing:

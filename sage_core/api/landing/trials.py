@@ -1,7 +1,8 @@
 """Trying a merged result in a scratch worktree, before any file of the user's changes."""
 
 import os
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -20,6 +21,8 @@ from sage_core.store.home import AgentDir, Home
 
 _PREFIX = "trial+"
 """No agent's name has a plus sign."""
+_LOOK = 0.5
+"""Seconds between two looks at whether a test is still wanted."""
 
 
 class Failed(SageError):
@@ -50,8 +53,12 @@ class Trials:
         message: str,
         command: str | None,
         *other_parents: str,
+        is_wanted: Callable[[], bool] = lambda: True,
     ) -> str:
-        """A commit on top of `head` that has passed the user's hooks and the command."""
+        """A commit on top of `head` that has passed the user's hooks and the command.
+
+        The command is ended, and so fails, as soon as it is no longer wanted.
+        """
         origin = candidate.origin
         has_hooks = commits.has_hooks(origin)
         if not (command or has_hooks):
@@ -71,8 +78,25 @@ class Trials:
             raise Failed(error.message, hint=error.hint) from None
         if command:
             repo.run("reset", "--hard", "--no-recurse-submodules", commit)  # a hook may edit files
-            self._verify(folder, workdir, command)
+            with self._only_while(is_wanted):
+                self._verify(folder, workdir, command)
         return commit
+
+    @contextmanager
+    def _only_while(self, is_wanted: Callable[[], bool]) -> Iterator[None]:
+        over = threading.Event()
+
+        def watch() -> None:
+            while not over.wait(_LOOK):
+                if not is_wanted():
+                    reaper.end([self._mark])
+
+        (watcher := threading.Thread(target=watch)).start()
+        try:
+            yield
+        finally:
+            over.set()
+            watcher.join()
 
     def _set_out(
         self, folder: AgentDir, candidate: merges.Candidate, head: str | None, tree: str

@@ -13,12 +13,13 @@ from sage_core.git.repo import Repo
 from sage_core.protocol.permissions import Rights
 from sage_core.protocol.tasks import TaskRecord
 from sage_core.protocol.worktrees import Unmerged, Worktree
-from sage_core.store import lifecycle, requests
+from sage_core.store import landings, lifecycle, requests
 from sage_core.store.home import UNMERGED, AgentDir
 from sage_core.store.task import Task, started_records
 from sage_core.store.transaction import transaction
 
 COMMITTING = Rights("edit", ["git commit"])
+_UNFINISHED = ("failed", "cancelled", "interrupted")
 
 
 def worktree_of(folder: AgentDir, near: Path | None = None) -> Worktree:
@@ -86,15 +87,22 @@ def asked_records(folder: AgentDir) -> list[TaskRecord]:
     return [record for record in started_records(folder) if not record.get("handback")]
 
 
-def doubts(folder: AgentDir) -> list[str]:
-    """Why the work may be unfit, by how the agent's tasks ended."""
-    records = asked_records(folder)
-    verdicts = (each["verified"] for each in records if each.get("verified") is not None)
-    if not next(verdicts, True):
-        return [f"the last verify of {folder.name} failed"]
-    if records and (status := records[0].get("status")) in ("failed", "cancelled", "interrupted"):
-        return [f"the last task of {folder.name} ended as {status}"]
-    return []
+def doubts(folder: AgentDir, verify: str | None = None) -> list[str]:
+    """Why the work may be unfit. Passing `verify` makes up for an earlier failure of that alone."""
+    records, found = asked_records(folder), []
+    judged = next((each for each in records if each.get("verified") is not None), None)
+    if judged and not judged["verified"]:
+        checks = {Task(folder, judged["id"]).message().get("verify"), folder.setting("verify")}
+        if checks - {None} != {verify}:
+            found.append(f"the last verify of {folder.name} failed")
+    last = records[0] if records else None
+    if last and last is not judged and last.get("status") in _UNFINISHED:
+        found.append(f"the last task of {folder.name} ended as {last['status']}")
+    if (landing := landings.ended(folder)) and landing["status"] == "failed":
+        is_same_work = not last or (last["started_at"] or 0) < landing["joined"]
+        if is_same_work and not (verify and verify == landing["verify"]):
+            found.append(f"the last landing of {folder.name} failed its checks")
+    return found
 
 
 def check_may_verify(caller: Caller, folder: AgentDir, command: str) -> None:

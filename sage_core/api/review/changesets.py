@@ -88,7 +88,14 @@ def _of_turn(checkout: Checkout, number: int) -> Found:
 
 def _of_latest(checkout: Checkout, turns: list[TurnView]) -> Found:
     """What the latest turns did, less whatever has been kept."""
-    found = _taken_back(checkout, list(checkout.spans(turns).values()))
+    known = checkout.spans(turns)
+    if not known and any(turn["checkpoint"] for turn in turns):
+        raise SageError(
+            f"the checkpoints of the latest turns of {checkout.folder.name} have been cleaned away",
+            code="not_found",
+            hint="`git status` shows what is not committed",
+        )
+    found = _taken_back(checkout, list(known.values()))
     if not _left(checkout):
         return found
     pending = undecided(checkout)

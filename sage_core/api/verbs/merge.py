@@ -59,7 +59,7 @@ def merge(
     hazards.append(work.at_work(folder) if work.is_at_work(folder) else None)
     if commit and not dry_run and (refusal := next(filter(None, hazards), None)):
         raise refusal
-    warnings = [each.message for each in hazards if each] + ([] if verify else work.doubts(folder))
+    warnings = [each.message for each in hazards if each] + work.doubts(folder, verify)
     if commit or dry_run:
         message = message or messages.default(folder, candidate)
 

@@ -1,6 +1,6 @@
 """Deleting agents."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +11,7 @@ from sage_core.base.errors import Option, SageError, UsageError
 from sage_core.git import checkpoints, leftovers, repo, worktrees
 from sage_core.protocol.landing import Kept, Removed
 from sage_core.protocol.results import AgentView
-from sage_core.store import inbox, roster, stopping
+from sage_core.store import inbox, landings, roster, stopping
 from sage_core.store.home import AgentDir
 from sage_core.store.task import Task
 
@@ -47,7 +47,9 @@ def _remove(caller: Caller, folder: AgentDir, *, force: bool) -> AgentView:
     worktree = folder.setting("worktree")
     worktree = worktree and worktrees.located(worktree, caller.folder)
     project = worktree["source"] if worktree else folder.setting("project")
-    with roster.removing(folder):
+    with ExitStack() as afterwards, roster.removing(folder):
+        if queued := landings.waiting(folder):
+            afterwards.callback(landings.nudge_queue, folder.home, queued["into"])
         if not force:
             _refuse_tenants(folder, Path(worktree["path"]) if worktree else folder / "workspace")
             if worktree:
