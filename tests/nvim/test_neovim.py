@@ -202,14 +202,16 @@ def test_the_trees_keys_act_on_the_agent_under_the_cursor(sage, nvim):
     until(lambda: nvim.text("%") == "○ above  bash  idle")
 
 
-def test_a_new_agent_gets_the_trees_cursor_and_names_stay_as_typed(sage, nvim):
+def test_a_new_agent_gets_the_trees_cursor_and_names_stay_as_typed(sage, nvim, every_version):
     sage("create", "first")
     nvim.command("Sage")
     nvim.press("○ first", "c")
     nvim.answer("Name (optional):", "second")
     nvim.answer("1: actor", "1")
     nvim.press("○ second actor idle", "s")
-    nvim.press("Task for second", r"say See __init__.py, **now**.\n```sh\n## if\nfi\n```<C-s>")
+    nvim.press(
+        "Task for second", r"say See __init__.py, **now**.\n```python\n## if\npass\n```<C-s>"
+    )
     nvim.shows("✓ done")
     assert "say See __init__.py, **now**." in nvim.screen()
     assert "│ See __init__.py, now." in nvim.screen()

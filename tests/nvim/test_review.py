@@ -1,5 +1,6 @@
 """Reviewing and landing an agent's work, by keys."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -86,6 +87,17 @@ def test_only_what_was_read_is_merged(sage, git, poem, launch):
     nvim.shows("Nothing is left to review")
     assert git("log", "-1", "--format=%B") == "Reword\n\nIt scans better."
     assert poem.read_text() == reworded(5)
+
+
+def test_the_sides_stay_level(sage, poem, nvim):
+    theirs = worktree(sage, "worker") / "poem.txt"
+    theirs.write_text("new\n" * 7 + reworded(30, 40, 50, 60, 70))
+    sage("comment", "worker", "poem.txt:67", "Why?")
+    nvim.command("Sage diff")
+    nvim.press("poem.txt +12 -5", "Q")
+    nvim.press("poem.txt|67| Why?", "<CR>")
+    nvim.shows("┃ Why?")
+    until(lambda: re.search(r"line 60 .*verse 60.*\n.*Why.*\n.*line 61 .*line 61", nvim.screen()))
 
 
 def test_without_a_worktree_all_tasks_are_reviewed_and_a_rewind_is_listed(sage, poem, nvim):

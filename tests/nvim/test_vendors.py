@@ -1,7 +1,8 @@
-"""All that the real Codex says and hears, in Neovim."""
+"""All that the real Claude Code and Codex say and hear, in Neovim."""
 
 import base64
 import json
+import re
 
 import pytest
 
@@ -22,6 +23,33 @@ def vendor(request, sage, model):
     vendor = vendors.connect(request.param, sage, model)
     sage("create", "a", *vendor.FLAGS, "--workdir", sage.cwd, "--permissions", "ask")
     return vendor
+
+
+@pytest.mark.parametrize("vendor", ["claude-code"], indirect=True)
+def test_claude_code(sage, model, vendor, nvim):
+    (skill := sage.cwd / ".claude/commands/tidy.md").parent.mkdir(parents=True)
+    skill.write_text("---\ndescription: Tidy the imports\n---\nSort every import.\n")
+    deny_one_edit_and_allow_another(nvim, sage, model, vendor)
+    model.script(
+        Call("AskUserQuestion", {"questions": [QUESTION | {"multiSelect": True}]}),
+        lambda asked: vendor.write(re.search(r"/\S+/plans/\S+\.md", asked.text)[0], "1. Round it"),
+        Call("ExitPlanMode", {}),
+        Call("TaskCreate", {"subject": "Round the total", "description": "Down"}),
+        "Rounded.",
+    )
+    ask_for_a_plan(nvim)
+    nvim.answer("2: [ ] down: Round down", "2")
+    nvim.answer("3: That is all", "3")
+    allow_the_plan(nvim, model)
+    attach_an_image(nvim, sage, model)
+
+    model.script("Tidied.")
+    assert nvim.lua("vim.fn.getcompletion('Sage send a /tid', 'cmdline')") == ["/tidy"]
+    nvim.type("s")
+    nvim.press("Task for a", "/tid")
+    nvim.press("Tidy the imports", "<C-n><C-s>")
+    nvim.shows("Tidied.")
+    assert "Sort every import." in model.requests[-1].news
 
 
 @pytest.mark.parametrize("vendor", ["codex"], indirect=True)
@@ -60,7 +88,7 @@ def deny_one_edit_and_allow_another(nvim, sage, model, vendor):
     model.script(vendor.write(wrong, CODE), vendor.write(right, CODE), done)
     nvim.command("Sage open a")
     nvim.command("Sage send a Add a total")
-    nvim.press("needs approval", "a")
+    nvim.press("approve: ", "a")
     nvim.shows("deny with a reason")
     assert "wrong.py\n@@ -0,0 +1,2 @@\n+def total(items):" in nvim.text("%")
     assert nvim.colours("def") == {"DiffAdd", "Statement"}
@@ -87,7 +115,7 @@ def allow_the_plan(nvim, model):
     nvim.press("plan: ", "a")
     nvim.shows("a proposes a plan")
     assert nvim.text("%") == "1. Round it"
-    assert "down" in model.requests[-1].news
+    assert any("down" in each.news for each in model.requests[-2:])
     nvim.type("y")
     nvim.shows("Rounded.")
     nvim.shows("] Round the total")
