@@ -219,7 +219,7 @@ def _parsing(argument: Argument) -> dict[str, Any]:
         return {"action": "append", "metavar": "ONE"}
     if origin is dict:
         return {"action": "append", "type": values.setting, "metavar": "KEY=VALUE"}
-    if argument.name in ("timeout", "older_than"):
+    if argument.name in ("timeout", "older_than", "since"):
         return {"type": values.duration, "metavar": "SECONDS"}
     return {"type": origin, "metavar": "N" if origin in (int, float) else argument.name.upper()}
 

@@ -14,7 +14,7 @@ from sage_core.base import files
 from sage_core.base.errors import SageError, UsageError, explain, suggest
 from sage_core.base.text import printable
 
-_FIRST = ("messages", "agents", "watch")
+_FIRST = ("messages", "agents", "status", "watch")
 """Modules are imported in turn until one has the command, so those that must be quick lead."""
 
 _INTRODUCTION = """\

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TextIO
 
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 _STYLES = {
     **dict.fromkeys(("done", "ready"), "32"),
     **dict.fromkeys(("failed", "interrupted", "damaged", "unavailable"), "31"),
-    **dict.fromkeys(("idle", "stopped", "queued", "cancelled"), "2"),
+    **dict.fromkeys(("idle", "stopped", "queued", "held", "cancelled"), "2"),
     "running": "36",
     "waiting": "1;33",
 }
@@ -37,6 +36,12 @@ def output(text: str) -> None:
     if sys.stdout.isatty():
         text = printable(text)
     sys.stdout.write(text if not text or text.endswith("\n") else text + "\n")
+
+
+def label(text: str) -> None:
+    """Say whose output comes next, to a person. A program gets the outputs alone."""
+    if sys.stdout.isatty():
+        print(paint(f"── {text}", "1" if coloured(sys.stdout) else None))
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -85,14 +90,6 @@ def span(seconds: float | None) -> str:
     )
 
 
-def clock(moment: float | None) -> str:
-    """A time of day, with its date if it is not within half a day of now."""
-    if not moment:
-        return ""
-    near = abs(moment - time.time()) < 12 * 3600
-    return time.strftime("%R" if near else "%a %d %b %R", time.localtime(moment))
-
-
 def cost(usage: Json | None) -> str:
     if not usage:
         return ""
@@ -138,7 +135,7 @@ def outcome(task: Json) -> int:
 def hold(held: "Held") -> None:
     """Say that work waits for a vendor's quota, and how to end that."""
     note(
-        f"{held['reason']}, so its work is held until {clock(held['until'])}; "
+        f"{held['reason']}, so its work is held until {render.clock(held['until'])}; "
         f"`sage quota --release {held.get('runtime')}` tries it now"
     )
 

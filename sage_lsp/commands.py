@@ -1,7 +1,7 @@
 """The `sage.*` commands: every verb, and three that only an editor needs."""
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, cast
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -11,9 +11,11 @@ from sage_core.api.arguments import AgentName
 from sage_core.api.verb import Right, Verb
 from sage_core.base.errors import SageError, UsageError, as_sage_error, to_json
 from sage_core.base.json import Json
+from sage_core.protocol.report import Report
 from sage_lsp.board import Board
 from sage_lsp.documents import Documents
 from sage_lsp.feeds import TAIL, Feed, Feeds, Format
+from sage_lsp.overview import Overview
 from sage_lsp.review.decisions import Decisions
 from sage_lsp.source import Source
 from sage_lsp.window import Window
@@ -33,11 +35,14 @@ class Refusal(JsonRpcException):
 
 
 class Commands:
-    def __init__(self, window: Window, board: Board, feeds: Feeds, decisions: Decisions) -> None:
+    def __init__(
+        self, window: Window, board: Board, feeds: Feeds, decisions: Decisions, overview: Overview
+    ) -> None:
         self._window = window
         self._board = board
         self._feeds = feeds
         self._decisions = decisions
+        self._overview = overview
         self._documents = Documents(window, feeds)
 
     async def execute(self, params: types.ExecuteCommandParams) -> Json:
@@ -72,6 +77,8 @@ class Commands:
         answer = await window.call(name, **arguments)
         if name in ("create", "fork"):  # whoever hears of an agent can count on its being listed
             await self._board.refresh({answer["name"]})
+        if name == "report" and window.wants("documents"):
+            await self._documents.report(cast(Report, answer))
         if opening:
             await self.open(agent=answer["name" if name == "create" else "agent"])
         if window.wants("review"):
@@ -86,6 +93,7 @@ class Commands:
         format: Annotated[Format, "What a batch carries."] = "events",  # noqa: A002
         limit: Annotated[int, "The most events in a batch."] = TAIL,
         changes: Annotated[bool, "In the list of agents, only those that changed."] = False,
+        overview: Annotated[bool, "With the list of agents, the quota and the flows."] = False,
     ) -> Json:
         window = self._window
         if agent:
@@ -94,6 +102,8 @@ class Commands:
             await self._feeds.add("editor", feed)
         else:
             await self._board.subscribe(only_changes=changes)
+            if overview:
+                self._overview.subscribe()
         return {}
 
     def _unsubscribe(self, agent: object) -> Json:
@@ -101,6 +111,7 @@ class Commands:
             self._feeds.drop("editor", str(agent))
         else:
             self._board.unsubscribe()
+            self._overview.unsubscribe()
         return {}
 
     async def open(

@@ -1,4 +1,4 @@
-"""Transcripts and diffs as files, for an editor with no plugin to draw them."""
+"""Transcripts, diffs and the report as files, for an editor with no plugin to draw them."""
 
 from functools import cached_property
 from pathlib import Path
@@ -9,8 +9,10 @@ from pygls.exceptions import JsonRpcException
 
 from sage_core.base import files
 from sage_core.base.json import Json
+from sage_core.protocol.report import Report
 from sage_lsp.feeds import Feed, Feeds
 from sage_lsp.window import Window
+from sage_lsp.wording import next_step
 
 
 class Documents:
@@ -43,6 +45,18 @@ class Documents:
     async def file(self, agent: str, path: str) -> None:
         changes = await self._window.call("diff", agent=agent, all=True, path=path, stat=True)
         await self._show(Path(changes["root"], path))
+
+    async def report(self, report: Report) -> None:
+        """As plain text, since Markdown would fetch any image that a model names."""
+        width = max((len(each["name"]) for each in report["items"]), default=0)
+        lines = []
+        for item in report["items"]:
+            lines.append(f"{item['name']:<{width}}  {item['text']}")
+            if step := next_step(item):
+                lines.append(f"{'':<{width}}  → {step}")
+        lines.append(report["summary"] or ("" if lines else "Nothing has happened."))
+        files.write(path := Path(self._folder.name, "report.txt"), "\n".join(lines) + "\n")
+        await self._show(path)
 
     @cached_property
     def _folder(self) -> TemporaryDirectory[str]:

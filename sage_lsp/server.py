@@ -12,6 +12,7 @@ from sage_lsp import commands, notices
 from sage_lsp.board import Board
 from sage_lsp.feeds import Feeds
 from sage_lsp.offers import Offers
+from sage_lsp.overview import Overview
 from sage_lsp.review.actions import Actions
 from sage_lsp.review.comments import Comments
 from sage_lsp.review.decisions import Decisions
@@ -26,7 +27,8 @@ def create(client: Client, version: str) -> LanguageServer:
     comments, decisions = Comments(window, board), Decisions(window, board)
     offers = Offers(window, board, Actions(window, board, comments, decisions))
     progress = notices.Progress(window, board)
-    verbs = commands.Commands(window, board, feeds, decisions)
+    overview = Overview(window, board)
+    verbs = commands.Commands(window, board, feeds, decisions, overview)
 
     async def serve(_: types.InitializedParams) -> None:
         """Everything that goes on between requests, until `shutdown` cancels it."""
@@ -36,6 +38,7 @@ def create(client: Client, version: str) -> LanguageServer:
             group.start_soon(feeds.run)
             group.start_soon(board.keep_current)
             group.start_soon(board.keep_announcing)
+            group.start_soon(overview.keep_current)
             group.start_soon(offers.keep_lenses_current)
             if window.wants("progress"):
                 group.start_soon(progress.show)

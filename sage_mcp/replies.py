@@ -11,6 +11,7 @@ from sage_core.protocol.events import Event
 from sage_core.protocol.tasks import FINAL
 from sage_mcp.fitting import LISTED, ends, first, fitted, largest, page, present
 from sage_mcp.tools import TOOLS
+from sage_mcp.wording import next_step
 
 _AGENT = ("name", "runtime", "parent", "permissions", "state", "task", "worktree", "queued")
 _COMMENT = ("from", "path", "start", "end", "state", "outdated")
@@ -29,6 +30,8 @@ def shape(name: str, answer: Json, offset: int, caller: Caller) -> Json:
         case "status":
             agents = sorted(answer["agents"], key=lambda each: _BUSIEST_FIRST.index(each["state"]))
             return page("agents", agents, offset, _agent)
+        case "report":
+            return page("items", answer["items"], offset, _item, {"summary": answer["summary"]})
         case "history":
             return page("turns", answer["turns"][::-1], offset, _turn)
         case "peek":
@@ -103,7 +106,17 @@ def _agent(agent: Json) -> Json:
     shown = present({key: agent[key] for key in _AGENT})
     texts = {key: preview(agent[key] or "", 200) for key in ("text", "steering", "workdir")}
     problems = {"error": agent["error"], "requests": _requests(agent["requests"])}
+    if held := agent["held"]:
+        problems["held"] = render.held(held["reason"], held["until"])
     return shown | present(texts | problems)
+
+
+def _item(item: Json) -> Json:
+    shown = {key: item[key] for key in ("name", "text", "task")}
+    step = item["next"] and next_step(item["next"])
+    return present(
+        shown | {"request": item["request"] and _request(item["request"], 200), "do": step}
+    )
 
 
 def _requests(requests: list[Json], width: int = 200) -> list[Json]:

@@ -111,6 +111,9 @@ TOOLS = {
     "status": Tool(
         "status", "List agents, or one's subtree.", _plain("agent offset"), "agents next", _READS
     ),
+    "report": Tool(
+        "report", "What ended, and what needs you.", _plain("since offset"), "summary", _READS
+    ),
     "peek": Tool(
         "peek",
         "An agent's latest text, tool calls and changed files.",

@@ -1,6 +1,7 @@
 """What a model is told in prose."""
 
 from sage_core.base.errors import Call, Option, SageError, as_command
+from sage_core.base.json import Json
 from sage_mcp.tools import TOOLS
 
 INSTRUCTIONS = """\
@@ -26,6 +27,17 @@ Then `merge` it, or `land` several with a `verify` command, and `remove` the age
 The job: {job}"""
 
 _TOOL_FOR = {tool.verb: name for name, tool in TOOLS.items()} | {"tasks": "status", "rm": "remove"}
+
+
+def next_step(step: Json) -> Json | str:
+    """A report's next step as a call of a tool, or if no tool takes it, as one for a person."""
+    verb, arguments = step["verb"], step["arguments"]
+    if arguments.get("failed"):  # no tool lists or retries several tasks
+        verb, arguments = "peek", {"agent": arguments["agent"]}
+    name = _TOOL_FOR.get(verb)
+    if name and arguments.keys() <= TOOLS[name].takes.keys():
+        return {"tool": name, "arguments": arguments}
+    return f"ask a person to run {as_command(Call(verb, **arguments))}"
 
 
 def for_model(error: SageError) -> str:

@@ -6,13 +6,10 @@ from sage_cli import show
 from sage_cli.command import Invocation, command, flag
 from sage_core.api import lookups
 from sage_core.base.errors import UsageError
-from sage_core.base.json import Json
 from sage_core.base.text import preview
 from sage_core.protocol.names import check_name
 
 _ALL = flag("--all", help="Every agent.")
-_SILENT = 60
-"""Seconds without an event after which `status` points that out."""
 
 
 @command("[name]", verb="create")
@@ -41,37 +38,6 @@ def create(cli: Invocation) -> None:
             "that is a workspace of its own, not this repository; "
             "to work here, create it with `--workdir .`, or with `--worktree` for a copy"
         )
-
-
-@command("[agent]", verb="status")
-def status(cli: Invocation) -> None:
-    """Draw the tree of agents, with what each is doing.
-
-    sage status
-    sage status lead --json
-    """
-    answer = cli.call_verb()
-    if cli.printed_json(answer):
-        return
-    if not (agents := answer["agents"]):
-        show.note('no agents yet; try `sage run "TASK"` or `sage create NAME`')
-        return
-    show.table(
-        ("AGENT", "RUNTIME", "STATE", "QUEUED", "TASK"),
-        (
-            (lead + each["name"], each["runtime"], _state(each), each["queued"], _doing(each))
-            for lead, each in show.tree(agents, "name", "parent")
-        ),
-    )
-    for agent in agents:
-        if agent["error"]:
-            show.note(f"{agent['name']}: {agent['error']}")
-        if agent["steering"]:
-            show.note(f"{agent['name']} is steered: {' '.join(agent['steering'].split())[:200]}")
-        for running in agent["background"]:
-            show.note(f"{agent['name']} keeps running: {running}")
-        for request in agent["requests"]:
-            show.request(request)
 
 
 @command("agent", verb="set")
@@ -147,20 +113,6 @@ def restart(cli: Invocation) -> None:
     if not (cli.options.agent or cli.options.all):
         raise UsageError("name an agent, or give --all")
     _for_each(cli, "restarted", "stop", "start")
-
-
-def _state(agent: Json) -> str:
-    return "damaged" if agent["error"] else str(agent["state"])
-
-
-def _doing(agent: Json) -> str:
-    if agent["held"]:
-        return str(agent["held"]["reason"])
-    if not agent["task"]:
-        return ""
-    quiet = agent["state"] == "running" and agent["silent"] >= _SILENT
-    silence = f" (silent for {show.span(agent['silent'])})" if quiet else ""
-    return f"{agent['task']}{silence}  {(agent['text'] or '')[:50]}"
 
 
 def _for_each(cli: Invocation, done: str, *verbs: str) -> None:

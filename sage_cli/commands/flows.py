@@ -11,6 +11,7 @@ from sage_cli import show
 from sage_cli.command import Invocation, command
 from sage_core.base.json import Json
 from sage_core.base.text import preview
+from sage_core.history import render
 
 _STAGES = {"work": "working", "review": "in review", "answer": "answering", "land": "landing"}
 _STYLES = {"landed": "green", "done": "green", "running": "cyan", "waiting": "dim"}
@@ -165,7 +166,7 @@ def _state(step: Json) -> str:
 
 def _detail(step: Json) -> str:
     if held := step["held"]:
-        until = f" until {show.clock(held['until'])}" if held["until"] else ""
+        until = f" until {render.clock(held['until'])}" if held["until"] else ""
         return preview(held["reason"] + until)
     return (step["commit"] or "")[:12] or preview(step["reason"] or "", 100)
 

@@ -89,6 +89,8 @@ def wait(cli: Invocation) -> int:
     ended = [task for task in answer["tasks"] if task["status"] in FINAL]
     if not cli.printed_json(answer):
         for task in ended:
+            if len(answer["tasks"]) > 1:
+                show.label(f"{task['agent']} · {task['id']} · {task['status']}")
             show.output(task["output"])
     judged = ended if ended and options.mode == "any" else answer["tasks"]
     return max(map(show.outcome, judged), default=0)
@@ -161,13 +163,23 @@ def cancel(cli: Invocation) -> None:
     _report(cli, cli.call_verb())
 
 
-@command("task", verb="retry")
+@command("[task]", verb="retry")
 def retry(cli: Invocation) -> None:
     """Run a failed, cancelled or interrupted task again.
 
     sage retry t-1766662193-5d0e41aa
+    sage retry --failed
+    sage retry --failed worker --since 3d
     """
-    _report(cli, cli.call_verb())
+    if not cli.options.failed:
+        return _report(cli, cli.call_verb())
+    answer = cli.call_verb(task=None, agent=cli.options.agent or cli.options.task)
+    if not cli.printed_json(answer):
+        for task in answer["tasks"]:
+            show.note(f"{task['id']} of {task['agent']} is {task['status']}")
+        if not answer["tasks"]:
+            show.note("nothing has failed in that time, which is a day unless you give --since")
+    return None
 
 
 @command(verb="inbox")

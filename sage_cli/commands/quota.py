@@ -2,6 +2,7 @@
 
 from sage_cli import show
 from sage_cli.command import Invocation, command
+from sage_core.history import render
 from sage_core.protocol.quota import share
 
 
@@ -20,8 +21,8 @@ def quota(cli: Invocation) -> None:
         return
     rows = []
     for vendor in vendors:
-        used = [(share(each), show.clock(each["resets_at"])) for each in vendor["windows"]]
-        reported = show.clock(vendor["reported_at"])
+        used = [(share(each), render.clock(each["resets_at"])) for each in vendor["windows"]]
+        reported = render.clock(vendor["reported_at"])
         rows += [(vendor["runtime"], *each, reported) for each in used or [("unknown", "")]]
     show.table(("RUNTIME", "USED", "RESETS", "REPORTED"), rows)
     for vendor in vendors:

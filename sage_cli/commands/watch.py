@@ -6,7 +6,7 @@ from contextlib import suppress
 from sage_cli import show
 from sage_cli.command import Invocation, command, flag
 from sage_core.base.json import Json
-from sage_core.base.text import printable
+from sage_core.base.text import preview, printable
 
 _FOLLOW = flag("-f", "--follow", help="Go on streaming until Ctrl-C.")
 _LOG_RECHECK = 0.2
@@ -65,16 +65,21 @@ def tasks(cli: Invocation) -> None:
 
     sage tasks
     sage tasks worker -n 5
+    sage tasks --failed
     """
     answer = cli.call_verb()
-    if not cli.printed_json(answer):
-        show.table(
-            ("TASK", "AGENT", "STATUS", "TOOK", "FROM", "TEXT"),
-            (
-                (each["id"], each["agent"], each["status"], _took(each), each["from"], each["text"])
-                for each in answer["tasks"]
-            ),
-        )
+    if cli.printed_json(answer):
+        return
+    heading = ["TASK", "AGENT", "STATUS", "TOOK", "FROM", "TEXT"]
+    rows = [
+        [each["id"], each["agent"], each["status"], _took(each), each["from"], each["text"]]
+        for each in answer["tasks"]
+    ]
+    if cli.options.failed:
+        heading.append("ERROR")
+        for row, task in zip(rows, answer["tasks"], strict=True):
+            row[-1:] = preview(task["text"], 30), preview(task["error"] or "", 60)
+    show.table(heading, rows)
 
 
 @command(
@@ -106,6 +111,7 @@ def usage(cli: Invocation) -> None:
     """Total the tokens and cost of each agent and its subtree.
 
     sage usage
+    sage usage --since 8h
     sage usage lead --json
     """
     answer = cli.call_verb()

@@ -17,7 +17,7 @@ from sage_core.api import dispatch
 from sage_core.api.caller import Caller
 from sage_core.base.json import Json
 from sage_core.protocol.permissions import Level
-from sage_core.store import supervisor
+from sage_core.store import hooks, supervisor
 from sage_core.store.config import Config
 from sage_core.store.wakeups import RESCAN
 
@@ -53,7 +53,10 @@ class Client:
     @classmethod
     def open(cls, door: str, *, cap: Level = "full", model: bool = False) -> Self:
         """The client of the agent whose turn started this process, or else of the person."""
-        return cls(Caller.of_process(door=door, cap=cap, model=model))
+        caller = Caller.of_process(door=door, cap=cap, model=model)
+        if not caller.agent:
+            hooks.nudge(caller.home)
+        return cls(caller)
 
     def pick_up_held(self) -> None:
         """Make sure that the work which waits for quota will go on by itself."""

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 _VERBS = {
     *("create", "race", "fork", "set", "start", "stop", "remove", "runtimes", "commands"),
     *("send", "steer", "cancel", "retry", "approve", "wait", "result"),
-    *("status", "tasks", "peek", "history", "usage", "quota"),
+    *("status", "tasks", "peek", "history", "usage", "quota", "report"),
     *("diff", "merge", "discard", "comment", "review", "sync", "rewind"),
 }
 """A verb is refused until it is listed here, which says that it runs and reads nothing for the

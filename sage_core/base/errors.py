@@ -33,7 +33,7 @@ Code = Literal[
     "interrupted",  # The runner or its machine was lost.
 ]
 
-_UNFLAGGED = ("agent", "task", "request", "name")
+_UNFLAGGED = ("agent", "agents", "task", "request", "name", "file")
 """The arguments that the `sage` command takes as plain words."""
 
 
@@ -59,13 +59,17 @@ def as_command(part: Call | Option) -> str:
     """The wording for a shell. It is also that of logs and stored results."""
     if isinstance(part, Option):
         return f"--{part.name.replace('_', '-')}"
-    words = ["sage", "rm" if part.verb == "remove" else part.verb]
-    for name, value in part.arguments.items():
+    return f"`{command_line(part)}`"
+
+
+def command_line(call: Call) -> str:
+    words = ["sage", "rm" if call.verb == "remove" else call.verb]
+    for name, value in call.arguments.items():
         if name not in _UNFLAGGED:
             words.append(as_command(Option(name)))
         if value is not True:
-            words.append(str(value))
-    return f"`{' '.join(words)}`"
+            words += map(str, value if isinstance(value, list) else [value])
+    return " ".join(words)
 
 
 class SageError(Exception):

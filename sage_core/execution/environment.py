@@ -47,6 +47,13 @@ def inherited(config: Config, workdir: Path) -> dict[str, str]:
     return env | {"PATH": search_path(config), "PWD": str(workdir)}
 
 
+def for_hook(home: Home, config: Config) -> dict[str, str]:
+    """A hook is the user's own, so the `sage` that it finds speaks for them."""
+    env = inherited(config, home.path)
+    path = f"{_folder_with_sage(home)}{os.pathsep}{env['PATH']}"
+    return env | {"PATH": path, "SAGE_HOME": str(home.path)}
+
+
 def check_workdir(agent: str, workdir: Path) -> None:
     if not workdir.is_dir():
         raise SageError(

@@ -4,6 +4,8 @@ from typing import Literal, NotRequired, TypedDict
 
 from sage_core.base.json import Json
 from sage_core.protocol.events import ContextUse, Event
+from sage_core.protocol.flows import FlowView
+from sage_core.protocol.quota import VendorQuota
 from sage_core.protocol.requests import RequestRecord
 from sage_core.protocol.results import AgentView
 
@@ -52,6 +54,14 @@ class OfferedRequest(RequestRecord):
     always: bool
     """Whether it can be saved as a rule."""
     choices: list[Choice]
+
+
+class OverviewNews(TypedDict):
+    """`sage/overview`."""
+
+    vendors: list[VendorQuota]
+    flows: list[FlowView]
+    """Those that run, and those that ended in the last day."""
 
 
 class AgentNews(TypedDict):

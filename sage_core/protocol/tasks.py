@@ -8,6 +8,8 @@ from sage_core.base.json import Json
 
 Status = Literal["queued", "running", "done", "failed", "cancelled", "interrupted"]
 FINAL = ("done", "failed", "cancelled", "interrupted")
+FAILED = ("failed", "interrupted")
+"""The endings that nobody wanted."""
 Delivery = Literal["live", "next", "restart"]
 """When a steer is heard: in this turn, in the next, or in a new attempt."""
 OnLimit = Literal["fail", "wait"]

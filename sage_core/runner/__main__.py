@@ -9,6 +9,7 @@ So there a runner starts afresh, as `python -m sage_core.runner HOME NAME LOCK K
 
 With `HOME LOCK CHECKOUT` it is the lander instead, which advances that checkout's merge queue.
 With `HOME LOCK +flow NAME` it advances that flow.
+With `HOME LOCK hooks` it runs the user's hooks.
 """
 
 import fcntl
@@ -41,6 +42,11 @@ def main(arguments: list[str]) -> None:
     match arguments[1:]:
         case [line]:
             _launch(home, socket.socket(fileno=int(line)))
+        case [lock, "hooks"]:
+            from sage_core.runner import hooks
+
+            os.set_inheritable(int(lock), False)
+            hooks.run_owed(home, int(lock))
         case [lock, checkout]:
             from sage_core.api.landing import lander
 

@@ -8,6 +8,7 @@ from sage_core.base import files
 from sage_core.base.errors import SageError, suggest
 from sage_core.base.json import Json
 from sage_core.protocol import validate
+from sage_core.protocol.hooks import Hook
 from sage_core.protocol.permissions import Level
 from sage_core.protocol.tasks import OnLimit
 
@@ -61,9 +62,11 @@ class Config(NamedTuple):
     presets: dict[str, Json]
     acp: dict[str, Json]
     prices: dict[str, Price]
+    hooks: list[Hook]
 
 
 _TOP = Config.__annotations__ | {"limits": dict, "cluster": dict, "sandbox": dict}
+_TOP["hooks"] = list[Json]
 _ACP = {"command": list[str], "env": dict, "asks": bool, "sandbox": dict}
 _PRESET = {
     "runtime": str,
@@ -101,6 +104,15 @@ def load(path: Path) -> Config:
         tables = top.get(section, {})
         return {name: checked(tables[name], shape, section, name) for name in tables}
 
+    def hook(number: int, table: Json) -> Hook:
+        place = ("hooks", f"#{number}")
+        checked(table, Hook.__annotations__, *place)
+        if not (table.get("on") and table.get("run")):
+            raise fault(place, "a hook needs `on`, its events, and `run`, its command")
+        if table.get("timeout") == 0:
+            raise fault((*place, "timeout"), "timeout must be more than 0 seconds")
+        return Hook(**table)
+
     top = checked(_parse(path, source), _TOP)
     if top.get("limits", {}).get("running") == 0:
         raise fault(("limits", "running"), "running must be 1 or more, or no model could ever run")
@@ -122,6 +134,7 @@ def load(path: Path) -> Config:
         presets=named("presets", _PRESET),
         acp=named("acp", _ACP),
         prices={model: Price(**price) for model, price in prices.items()},
+        hooks=[hook(number, table) for number, table in enumerate(top.get("hooks", []))],
     )
 
 
@@ -156,9 +169,17 @@ def _parse(path: Path, source: str) -> Json:
 
 
 def _line_of(source: str, keys: tuple[str, ...]) -> int:
-    """Where a key is written. tomllib keeps no positions, so look for each part in turn."""
+    """Where a key is written. tomllib keeps no positions, so look for each part in turn.
+
+    A part such as `#2` is a place in an array of tables.
+    """
     position = 0
-    for key in keys:
+    for outer, key in zip(("", *keys), keys, strict=False):
+        if key.startswith("#"):
+            headers = re.finditer(rf"^[ \t]*\[\[\s*{re.escape(outer)}\b", source, re.MULTILINE)
+            places = {f"#{number}": header.start() for number, header in enumerate(headers)}
+            position = places.get(key, position)
+            continue
         pattern = rf"^[^#\n]*?(?<![\w-])({re.escape(key)})[\"']?\s*[=.\]]"
         if found := re.compile(pattern, re.MULTILINE).search(source, position):
             position = found.start()

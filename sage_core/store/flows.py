@@ -15,7 +15,7 @@ from sage_core.base import files, locks
 from sage_core.protocol.flows import Flow, Step, StepOf
 from sage_core.protocol.names import is_name
 from sage_core.protocol.tasks import FINAL
-from sage_core.store import landings, schedule, trace, wakeups
+from sage_core.store import hooks, landings, schedule, trace, wakeups
 from sage_core.store.home import HELD, STEP, AgentDir, Home
 from sage_core.store.task import Task, now
 from sage_core.store.transaction import Transaction
@@ -66,6 +66,7 @@ def finish(home: Home, flow: Flow) -> None:
         "text": ", ".join(f"{statuses.count(each)} {each}" for each in dict.fromkeys(statuses)),
     }
     trace.append(home, [trace.entry("flow", fields)])
+    hooks.nudge(home)
     _path(home, name, "running").unlink(missing_ok=True)
 
 

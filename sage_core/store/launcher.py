@@ -51,6 +51,12 @@ def launch_advancer(home: Home, flow: str, lock: int) -> None:
         _detach(home.path, lock, _environment(), log.fileno(), "+flow", flow)
 
 
+def launch_hooks(home: Home, lock: int) -> None:
+    """Start the process that runs the user's hooks, and hand it its lock."""
+    with open(home.path / "logs/+hooks.log", "ab") as log:
+        _detach(home.path, lock, _environment(), log.fileno(), "hooks")
+
+
 def _environment() -> dict[str, str]:
     return {k: v for k, v in os.environ.items() if k not in (reaper.MARK, "SAGE_AGENT_NAME")}
 

@@ -160,20 +160,21 @@ def _commit(tx: Transaction, task: Task, end: Ending, output: str) -> None:
 
 def _catch_up(tx: Transaction, task: Task, outcome: Outcome) -> None:
     """Bring the record and the trace into line with the outcome."""
-    if task.record().get("status") in FINAL:
+    record = task.record()
+    if record.get("status") in FINAL:
         return
-    finished = outcome.get("finished_at") or now()
-    record = tx.update(
+    finished, status = outcome.get("finished_at") or now(), outcome.get("status", "failed")
+    elapsed = round(max(0, finished - (record.get("started_at") or finished)), 3)
+    tx.publish("done", task_id=task.id, status=status, elapsed=elapsed, usage=record.get("usage"))
+    tx.flush()
+    tx.update(
         task,
-        status=outcome.get("status", "failed"),
+        status=status,
         error=outcome.get("error"),
         error_code=outcome.get("error_code"),
         finished_at=finished,
         halt=None,
     )
-    elapsed = round(max(0, finished - (record.get("started_at") or finished)), 3)
-    usage = record.get("usage")
-    tx.publish("done", task_id=task.id, status=record["status"], elapsed=elapsed, usage=usage)
 
 
 def _requeue(tx: Transaction, task: Task, place: int) -> None:

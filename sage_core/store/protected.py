@@ -59,6 +59,8 @@ def _by_sage(home: Home, settings: Settings) -> Iterator[_Use]:
     root = _root(workdir)
     yield from _named(config.worktree_setup, root, "`worktree_setup` in config.toml")
     yield from _named(settings.filter, workdir, "the agent's filter")
+    for hook in config.hooks:
+        yield from _named(hook.run, home.path, "a hook in config.toml")
     for name, agent in config.acp.items():
         yield from _named(" ".join(agent.get("command", ())), workdir, f"the runtime {name}")
     yield from _on_path([*config.path, *os.get_exec_path()], workdir)

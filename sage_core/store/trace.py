@@ -1,14 +1,17 @@
 """`trace.jsonl`: who asked whom for what, across all agents. Transactions write it."""
 
 import json
+import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from sage_core.base import files, locks
 from sage_core.base.json import Json, loads
+from sage_core.store import hooks
 from sage_core.store.home import Home
 
 Kind = Literal[
@@ -51,7 +54,30 @@ def append(home: Home, entries: list[Json]) -> None:
         lines = (json.dumps(each, ensure_ascii=False, separators=(",", ":")) for each in entries)
         data = "".join(f"{line}\n" for line in lines).encode(errors="replace")
         with suppress(OSError), locks.locked(_path(home)) as descriptor:
+            if hooks.want(home, entries) and hooks.cursor(home) is None:
+                hooks.move_cursor(home, os.fstat(descriptor).st_size)
             files.append_lines(descriptor, data)
+
+
+def owed_to_hooks(home: Home, lock: int) -> Iterator[Json]:
+    """Each entry past the hooks' cursor, which moves on when the next is asked for.
+
+    At the end, the reader's lock is closed before anyone can add an entry that would be missed.
+    """
+    had = 0
+    while True:
+        with locks.locked(_path(home)), open(_path(home), "rb") as lines:
+            offset = hooks.cursor(home)  # read again, since `forget` moves it
+            if offset is not None:
+                lines.seek(offset + had)
+            if offset is None or not (line := lines.readline()):
+                hooks.drop_cursor(home)
+                os.close(lock)
+                return
+            hooks.move_cursor(home, offset + had)
+        if found := _parsed(line):
+            yield found
+        had = len(line)
 
 
 def latest_first(home: Home) -> Iterator[Json]:
@@ -66,10 +92,20 @@ def involves(found: Json, agent: str) -> bool:
 
 
 def forget(home: Home, unwanted: Callable[[Json], bool]) -> None:
-    """Drop some entries, reading one line at a time."""
-    with locks.locked(_path(home)), open(_path(home), "rb") as lines:
-        kept = (line for line in lines if (found := _parsed(line)) and not unwanted(found))
-        files.rewrite(_path(home), kept)
+    """Drop some entries, reading one line at a time. Those that hooks have not had stay."""
+
+    def kept(lines: BinaryIO, end: int) -> Iterator[bytes]:
+        lines.seek(0)
+        while lines.tell() < end and (line := lines.readline()):
+            if (found := _parsed(line)) and not unwanted(found):
+                yield line
+
+    with locks.locked(_path(home)) as descriptor, open(_path(home), "rb") as lines:
+        if (end := hooks.cursor(home)) is None:
+            end = os.fstat(descriptor).st_size
+        else:
+            hooks.move_cursor(home, sum(map(len, kept(lines, end))))
+        files.rewrite(_path(home), chain(kept(lines, end), lines))
 
 
 def _parsed(line: bytes) -> Json | None:

@@ -11,7 +11,7 @@ from typing import Unpack
 from sage_core.base import files
 from sage_core.base.json import Json
 from sage_core.protocol.tasks import TaskRecord
-from sage_core.store import trace, wakeups
+from sage_core.store import hooks, trace, wakeups
 from sage_core.store.home import AgentDir
 from sage_core.store.task import Task
 
@@ -28,6 +28,11 @@ class Transaction:
         asker = {"from": by} if by else {}
         self.entries.append(trace.entry(kind, {**asker, role: self.folder.name, **fields}))
         self.notify("state")
+
+    def flush(self) -> None:
+        """Write to the trace now, ahead of a write after which nobody would publish it again."""
+        trace.append(self.folder.home, self.entries)
+        self.entries.clear()
 
     def notify(self, *topics: wakeups.Topic) -> None:
         """Wake watchers for something that is not worth a line of the trace."""
@@ -55,6 +60,8 @@ def transaction(folder: AgentDir) -> Iterator[Transaction]:
             try:
                 yield tx
             finally:
-                trace.append(folder.home, tx.entries)
+                tx.flush()
     finally:
         wakeups.notify(folder, *tx.topics)  # after the lock, which each watcher wants next
+        if "state" in tx.topics:
+            hooks.nudge(folder.home)

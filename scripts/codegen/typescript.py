@@ -6,13 +6,13 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
 from sage_core.base.errors import Failure
-from sage_core.protocol.streams import AgentNews, OfferedRequest
+from sage_core.protocol.streams import AgentNews, OfferedRequest, OverviewNews
 from sage_lsp.feeds import PieceBatch
 from scripts.codegen import declarations
 from scripts.codegen.declarations import Field
 
 _HEAD = "/** sage's protocol. scripts/generate writes this file from sage_core: do not edit it. */"
-_FOR_EDITORS = (AgentNews, OfferedRequest, PieceBatch, Failure)
+_FOR_EDITORS = (AgentNews, OverviewNews, OfferedRequest, PieceBatch, Failure)
 _PLAIN = {str: "string", int: "number", float: "number", bool: "boolean", NoneType: "null"}
 
 

@@ -7,6 +7,7 @@ import pytest_lsp
 from lsprotocol import types
 from pygls.uris import to_fs_path
 
+from tests.support import morning
 from tests.support.sage import until
 
 
@@ -53,6 +54,16 @@ def test_progress_shows_the_tool_and_cancelling_it_cancels_the_task(sage, editor
         for each in editor.client.progress_reports.values()
     ]
     assert kinds == [["begin", "end"]] * 2
+
+    editor("report")
+    assert shown(editor).read_text().splitlines() == [
+        "worker  failed: out of luck",
+        '        → sage.open {"agent": "worker"}',
+        "failed 1",
+    ]
+    morning.use_quota(sage, 0.93)
+    editor("stop", agent="worker")  # any change makes it look
+    until(lambda: "codex has used 93% of 5 h" in editor.messages())
 
 
 def test_a_retry_brings_back_no_old_news(sage, window):

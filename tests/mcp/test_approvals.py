@@ -103,6 +103,8 @@ def test_an_orchestrator_reads_a_diff_and_a_question_answers_them_and_retries(sa
         ended = mcp.finish(task["task"])
         if "reason" in reply:
             assert "ask later" in ended["error"]
+            (line,) = mcp("report")["items"]
+            assert line["do"] == {"tool": "peek", "arguments": {"agent": "w"}}
             assert mcp("retry", task=task["task"])["id"] == task["task"]
     assert (ended["status"], ended["changed"], ended["verified"]) == ("done", ["a.py"], True)
     spent = mcp("usage")

@@ -41,7 +41,7 @@ def test_the_tool_list_is_typed_annotated_documented_and_cheap(mcp, count_tokens
     listed = mcp.request("list_tools").tools
     assert all(each.output_schema["properties"] for each in listed)
     reading = {each.name for each in listed if each.annotations and each.annotations.read_only_hint}
-    assert reading == {"wait", "result", "status", "peek", "usage", "diff", "history"}
+    assert reading == {"wait", "result", "status", "report", "peek", "usage", "diff", "history"}
     wire = [each.model_dump(by_alias=True, exclude_none=True) for each in listed]
     assert 1000 < count_tokens(json.dumps(wire, separators=(",", ":"))) < 2500
     rows = re.findall(r"^\| `(\w+)` \| (.*?) \|", (tools.ROOT / "docs/mcp.md").read_text(), re.M)

@@ -27,6 +27,8 @@ def surface(sage):
         yield " ".join(["sage", command.name, *command.words])
         if command.name == "run":  # its text has become optional
             yield "sage run text..."
+        if command.name == "retry":  # so has its task
+            yield from ("sage retry task", "verb retry task: text; required")
         command.add_flags(parser := argparse.ArgumentParser(add_help=False))
         yield from (f"sage {command.name} {flag}" for flag in parser._option_string_actions)
     for program in PROGRAMS:

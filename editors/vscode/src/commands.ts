@@ -6,9 +6,12 @@
 import { commands, type Disposable, Uri, window } from "vscode";
 import { attach, describe } from "./attachment";
 import { create } from "./create";
+import type { FlowRow } from "./flows";
 import type { Panels } from "./panels";
 import { ask, attempt, confirm, inert, inform, pick } from "./prompts";
 import type { Agent, Request } from "./protocol";
+import { pickQuota } from "./quota";
+import { showReport } from "./report";
 import { answer } from "./requests";
 import type { Comments } from "./review/comments";
 import { land } from "./review/landing";
@@ -72,6 +75,15 @@ export function registerCommands(
     await server.call("remove", { agent, force });
   }
 
+  async function cancelFlow(name: string) {
+    await confirm(
+      `Cancel ${name}?`,
+      "Its running steps are ended. It can be resumed.",
+      "Cancel Flow",
+    );
+    await server.call("flow", { name, cancel: true, wait: false });
+  }
+
   const busy = (agent: Agent) => agent.task;
   const inWorktree = (agent: Agent) => agent.worktree;
   const inRepository = (agent: Agent) => agent.project;
@@ -107,6 +119,10 @@ export function registerCommands(
     land: (target: Target) => land(server, reviews, nameOf(target) ?? reviews.active),
     rewind: on("Rewind", (agent) => rewind(server, agent).then(() => reviews.update(agent.name))),
     fork: on("Fork", async (agent) => panels.show(await fork(server, agent))),
+    report: () => showReport(server),
+    quota: () => pickQuota(server),
+    cancelFlow: ({ view }: FlowRow) => cancelFlow(view.name),
+    resumeFlow: ({ view }: FlowRow) => server.call("flow", { file: view.file!, wait: false }),
     reconnect: () => server.restart().then(() => server.ready()),
     log: () => server.log.show(),
   };

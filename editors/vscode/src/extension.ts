@@ -3,6 +3,7 @@ import { showNotices, showStatus } from "./attention";
 import { registerCommands } from "./commands";
 import { offerMcp } from "./mcp";
 import { Panels, VIEW_TYPE } from "./panels";
+import { showQuota } from "./quota";
 import { Comments } from "./review/comments";
 import { offerHunks } from "./review/hunks";
 import { Reviews } from "./review/reviews";
@@ -20,6 +21,7 @@ export function activate(context: ExtensionContext): void {
     server.log,
     showTree(server),
     showStatus(server),
+    showQuota(server),
     showNotices(server, panels),
     reviews,
     comments,

@@ -302,6 +302,13 @@ export interface Arguments {
     /** Drop its files even if they are unmerged, or others use them. */
     force?: boolean;
   };
+  /** Say what happened, what it cost, and what needs you. */
+  report: {
+    /** Only this agent and its descendants. */
+    agent?: string | null;
+    /** How many seconds to look back. */
+    since?: number;
+  };
   /** Show a task, finished or not, with its output. */
   result: {
     /** The task's id. */
@@ -314,7 +321,13 @@ export interface Arguments {
   /** Run a failed, cancelled or interrupted task again, under the same id. */
   retry: {
     /** The task's id. */
-    task: string;
+    task?: string | null;
+    /** Every task that the report shows as failed or interrupted. */
+    failed?: boolean;
+    /** With failed, only this agent's. */
+    agent?: string | null;
+    /** With failed, how many seconds to look back. */
+    since?: number;
   };
   /** List the comments on an agent's work, have another runtime write some, or send them. */
   review: {
@@ -442,6 +455,8 @@ export interface Arguments {
     agent?: string | null;
     /** The most tasks for each agent. */
     limit?: number;
+    /** Only those that failed or were interrupted. */
+    failed?: boolean;
   };
   /** Add or list the shell files whose functions handlers and models can call. */
   tool: {
@@ -465,6 +480,8 @@ export interface Arguments {
   usage: {
     /** Only this agent and its descendants. */
     agent?: string | null;
+    /** Only the tasks at work in the last so many seconds. */
+    since?: number | null;
   };
   /** Wait until tasks have ended, or one needs an approval. */
   wait: {
@@ -503,8 +520,9 @@ export interface Results {
   quota: Quota;
   race: Race;
   remove: AgentView | Removed;
+  report: Report;
   result: TaskView;
-  retry: TaskView;
+  retry: TaskView | Tasks;
   review: Review;
   rewind: Rewound;
   runtimes: Runtimes;
@@ -944,6 +962,13 @@ export interface MessagePayload {
   text: string;
 }
 
+/** A verb to call, which each door words for its own users. */
+export interface NextStep {
+  verb: string;
+  /** For a question, the answers are still to be added. */
+  arguments: Record<string, unknown>;
+}
+
 /** Something that a person should know and that is no fault. */
 export interface NoticePayload {
   text: string;
@@ -954,6 +979,13 @@ export interface OfferedRequest extends RequestRecord {
   /** Whether it can be saved as a rule. */
   always: boolean;
   choices: Choice[];
+}
+
+/** `sage/overview`. */
+export interface OverviewNews {
+  vendors: VendorQuota[];
+  /** Those that run, and those that ended in the last day. */
+  flows: FlowView[];
 }
 
 export interface Peeked {
@@ -1070,6 +1102,33 @@ export interface Reply {
   /** One for each question. */
   answers?: string[];
   by_person?: boolean;
+}
+
+export interface Report {
+  /** When the period began. What still waits for someone is listed however old it is. */
+  since: number;
+  /** The most pressing first. */
+  items: ReportItem[];
+  /** How many tasks ended well in the period. */
+  done: number;
+  failed: number;
+  landed: number;
+  spent: Total;
+  /** The counts, the cost and the quota, in one line. */
+  summary: string;
+}
+
+export interface ReportItem {
+  /** Of the agent or the flow that it is about. */
+  name: string;
+  agent: string | null;
+  kind: "asks" | "damaged" | "failed" | "unlanded" | "unanswered" | "message" | "stopped" | "ready" | "held" | "running" | "done";
+  needs_you: boolean;
+  /** One line, such as `ready: verify passed, 3 files, +41 -7`. */
+  text: string;
+  task: string | null;
+  request: RequestRecord | null;
+  next: NextStep | null;
 }
 
 export interface RequestRecord extends Asked, Reply {

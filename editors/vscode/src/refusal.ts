@@ -3,12 +3,13 @@
 import type { Failure } from "./protocol";
 
 /** For each verb that a hint may name, the command that does it here. */
-const COMMANDS: Record<string, { id: string; title: string } | undefined> = {
+export const COMMANDS: Record<string, { id: string; title: string } | undefined> = {
   approve: { id: "answer", title: "Answer a Request" },
   cancel: { id: "cancel", title: "Cancel Task" },
   create: { id: "create", title: "New Agent" },
   diff: { id: "diff", title: "Review Changes" },
   fork: { id: "fork", title: "Fork" },
+  land: { id: "land", title: "Land" },
   merge: { id: "merge", title: "Merge Changes" },
   peek: { id: "open", title: "Show Agent" },
   remove: { id: "remove", title: "Remove Agent" },

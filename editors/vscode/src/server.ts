@@ -12,7 +12,17 @@ import {
   State,
 } from "vscode-languageclient/node";
 import { attempt } from "./prompts";
-import type { Agent, AgentNews, Batch, Calls, Failure, Result } from "./protocol";
+import type {
+  Agent,
+  AgentNews,
+  Batch,
+  Calls,
+  Failure,
+  FlowView,
+  OverviewNews,
+  Result,
+  VendorQuota,
+} from "./protocol";
 import { Refusal } from "./refusal";
 
 const ABSENT = {
@@ -33,16 +43,21 @@ const OPTIONS: LanguageClientOptions = {
 export class Server {
   /** By name. One that has not changed stays the same object. */
   agents: Agent[] = [];
+  vendors: VendorQuota[] = [];
+  flows: FlowView[] = [];
   /** The path of sage-lsp, once it has been found in a trusted workspace. */
   program: string | undefined;
   readonly log = window.createOutputChannel("Sage", { log: true });
 
   readonly #changed = new EventEmitter<void>();
+  readonly #overview = new EventEmitter<void>();
   readonly #removed = new EventEmitter<string>();
   readonly #connected = new EventEmitter<void>();
   readonly #batches = new EventEmitter<Batch>();
   readonly #opens = new EventEmitter<{ agent: string; diff?: boolean }>();
   readonly onAgents = this.#changed.event;
+  /** Fires when `vendors` or `flows` has changed. */
+  readonly onOverview = this.#overview.event;
   readonly onRemoved = this.#removed.event;
   /** Fires for each new server process, which has no subscriptions yet. */
   readonly onConnect = this.#connected.event;
@@ -130,12 +145,15 @@ export class Server {
       this.#become("running");
       this.#connected.fire();
     });
+    client.onNotification("sage/overview", (news: OverviewNews) => this.#takeOverview(news));
     client.onNotification("sage/events", (batch: Batch) => this.#batches.fire(batch));
     client.onNotification("sage/open", (what: { agent: string }) => this.#opens.fire(what));
     client.onDidChangeState(({ newState }) => {
       if (newState === State.Starting) return this.#become("starting");
       if (newState !== State.Running) return this.#become("stopped");
-      execute(client, "subscribe", { changes: true }).catch(() => this.#become("stopped"));
+      execute(client, "subscribe", { changes: true, overview: true }).catch(() =>
+        this.#become("stopped"),
+      );
     });
     await client.start().catch(() => this.#become("stopped")); // the client has told the user
   }
@@ -148,10 +166,19 @@ export class Server {
     for (const name of removed) this.#removed.fire(name);
   }
 
+  #takeOverview({ vendors, flows }: OverviewNews): void {
+    this.vendors = vendors;
+    this.flows = flows;
+    this.#overview.fire();
+  }
+
   #become(stage: Stage): void {
     this.#stage = stage;
     void commands.executeCommand("setContext", "sage.server", stage);
-    if (!this.running) this.#take({ agents: [], reset: true });
+    if (!this.running) {
+      this.#take({ agents: [], reset: true });
+      this.#takeOverview({ vendors: [], flows: [] });
+    }
     this.#changed.fire();
   }
 }

@@ -1,11 +1,14 @@
 /** How an agent stands, in the words and icons that the tree, the pickers and a panel share. */
 
-import type { Agent } from "./protocol";
+import type { Agent, Held } from "./protocol";
 
 const LOOKS = {
   running: { icon: "loading~spin", colour: "progressBar.background" },
   waiting: { icon: "bell-dot", colour: "notificationsWarningIcon.foreground" },
   done: { icon: "pass", colour: "testing.iconPassed" },
+  landed: { icon: "git-commit", colour: "testing.iconPassed" },
+  held: { icon: "watch", colour: "notificationsWarningIcon.foreground" },
+  skipped: { icon: "debug-step-over", colour: "descriptionForeground" },
   failed: { icon: "error", colour: "errorForeground" },
   interrupted: { icon: "warning", colour: "notificationsWarningIcon.foreground" },
   cancelled: { icon: "circle-slash", colour: "descriptionForeground" },
@@ -16,6 +19,7 @@ const LOOKS = {
 /** Its state or, if it is idle, how its last task ended. */
 export function standing(agent: Agent): string {
   if (agent.error) return "failed";
+  if (agent.held) return "held";
   return agent.state === "idle" ? (agent.last?.status ?? "idle") : agent.state;
 }
 
@@ -29,7 +33,19 @@ export function doing(agent: Agent): string {
   const queue = agent.queued ? ` · ${agent.queued} queued` : "";
   const { files, added, removed } = agent.unmerged ?? {};
   const work = files && !agent.task ? ` · +${added} −${removed}` : "";
-  return (agent.error ?? now ?? agent.held?.reason ?? standing(agent)) + queue + work;
+  const held = agent.held && heldFor(agent.held);
+  return (agent.error ?? now ?? held ?? standing(agent)) + queue + work;
+}
+
+export function heldFor({ reason, until }: Held): string {
+  return until ? `${reason}, until ${clock(until)}` : reason;
+}
+
+/** The local time, with the day if it is more than half a day away. */
+export function clock(moment: number): string {
+  const weekday = Math.abs(moment - Date.now() / 1000) > 12 * 3600 ? "short" : undefined;
+  const parts = { weekday, hour: "numeric", minute: "2-digit" } as const;
+  return new Date(moment * 1000).toLocaleString(undefined, parts);
 }
 
 /** What runs it, and where. */

@@ -1,20 +1,22 @@
-/** The tree of agents, with each one's open requests and children under it. */
+/** The tree of agents, with each one's open requests and children under it, and then the flows. */
 
 import {
   type Disposable,
+  EventEmitter,
   ThemeColor,
   ThemeIcon,
   type TreeItem,
   TreeItemCollapsibleState,
   window,
 } from "vscode";
+import { FlowRow, StepRow } from "./flows";
 import { count } from "./prompts";
-import type { Agent, Request } from "./protocol";
+import type { Agent, Request, StepView } from "./protocol";
 import { isPlain } from "./requests";
 import type { Server } from "./server";
 import { canRetry, doing, look, makeUp, standing } from "./standing";
 
-type Row = Agent | Request;
+type Row = Agent | Request | FlowRow | StepRow;
 
 const ICONS: Record<string, string> = {
   command: "terminal",
@@ -24,16 +26,33 @@ const ICONS: Record<string, string> = {
 };
 
 export function showTree(server: Server): Disposable {
+  const stepOf = ({ flow }: Agent) =>
+    server.flows
+      .find(({ name }) => name === flow?.name)
+      ?.steps.find(({ name }) => name === flow?.step);
+  const inFlow = ({ flow }: Agent) => server.flows.some(({ name }) => name === flow?.name);
   const below = (agent: Agent): Row[] => [
     ...agent.requests,
-    ...server.agents.filter((each) => each.parent === agent.name),
+    ...server.agents.filter((each) => each.parent === agent.name && !inFlow(each)),
   ];
-  const roots = () => server.agents.filter(({ parent }) => !parent || !server.agent(parent));
+  const roots = (): Row[] => [
+    ...server.agents.filter((each) => !inFlow(each) && !(each.parent && server.agent(each.parent))),
+    ...server.flows.map((flow) => new FlowRow(flow)),
+  ];
+  const changed = new EventEmitter<void>();
+  server.onAgents(() => changed.fire());
+  server.onOverview(() => changed.fire());
   const view = window.createTreeView<Row>("sage.agents", {
     treeDataProvider: {
-      onDidChangeTreeData: server.onAgents,
-      getChildren: (row) => (!row ? roots() : "name" in row ? below(row) : []),
-      getTreeItem: (row) => ("name" in row ? agentRow(row, below(row)) : requestRow(row)),
+      onDidChangeTreeData: changed.event,
+      getChildren(row) {
+        if (row instanceof FlowRow) return row.below(server.agents);
+        return !row ? roots() : "name" in row ? below(row) : [];
+      },
+      getTreeItem(row) {
+        if (row instanceof FlowRow || row instanceof StepRow) return row.item();
+        return "name" in row ? agentRow(row, below(row), stepOf(row)) : requestRow(row);
+      },
     },
   });
   server.onAgents(() => {
@@ -43,8 +62,10 @@ export function showTree(server: Server): Disposable {
   return view;
 }
 
-function agentRow(agent: Agent, below: Row[]): TreeItem {
-  const { icon, colour } = look(standing(agent));
+function agentRow(agent: Agent, below: Row[], step?: StepView): TreeItem {
+  const isOver = step && !agent.task && ["landed", "failed"].includes(step.status);
+  const { icon, colour } = look(isOver ? step.status : standing(agent));
+  const description = isOver ? step.status : doing(agent);
   const traits = {
     agent: true,
     busy: agent.task,
@@ -57,11 +78,12 @@ function agentRow(agent: Agent, below: Row[]): TreeItem {
     worktree: agent.worktree,
   };
   const about = [makeUp(agent), agent.workdir, agent.task ? agent.text : agent.last?.error];
+  if (isOver) about.push(step.reason);
   about.push(...agent.background.map((command) => `Left running: ${command}`));
   return {
     id: `${agent.name} ${!!below.length}`, // under one id, a leaf that gains a child stays folded
     label: agent.name,
-    description: doing(agent),
+    description,
     tooltip: about.filter(Boolean).join("\n"),
     iconPath: new ThemeIcon(icon, new ThemeColor(colour)),
     collapsibleState: TreeItemCollapsibleState[below.length ? "Expanded" : "None"],
@@ -69,7 +91,7 @@ function agentRow(agent: Agent, below: Row[]): TreeItem {
       .flatMap(([trait, holds]) => (holds ? trait : []))
       .join(" "),
     command: { command: "sage.ui.open", title: "Show", arguments: [agent.name] },
-    accessibilityInformation: { label: `${agent.name}, ${doing(agent)}` },
+    accessibilityInformation: { label: `${agent.name}, ${description}` },
   };
 }
 

@@ -155,9 +155,11 @@ class _Attempt:
             with transaction(self._folder) as tx:
                 if entry["status"] != "landed" and landings.waiting(tx.folder) != self._entry:
                     raise _Superseded
-                landings.write(tx, entry)
                 if entry["status"] != "waiting":
-                    tx.publish("land", by=entry["by"], text=entry["status"])
+                    about = {"commit": entry["commit"], "reason": entry["reason"]}
+                    tx.publish("land", by=entry["by"], text=entry["status"], **about)
+                    tx.flush()
+                landings.write(tx, entry)
         except FileNotFoundError:  # the agent was removed
             raise _Superseded from None
         self._entry = entry

@@ -1,7 +1,10 @@
 """What the agents have spent."""
 
+from typing import Annotated
+
 from sage_core.api.arguments import Subtree
 from sage_core.api.caller import Caller
+from sage_core.api.reporting import period
 from sage_core.api.verb import Right, verb
 from sage_core.protocol.results import AgentSpend, Spend
 from sage_core.protocol.tasks import (
@@ -10,12 +13,27 @@ from sage_core.protocol.tasks import (
 
 
 @verb(targets=["agent"], needs=Right.SEE)
-def usage(caller: Caller, *, agent: Subtree = None) -> Spend:
+def usage(
+    caller: Caller,
+    *,
+    agent: Subtree = None,
+    since: Annotated[float | None, "Only the tasks at work in the last so many seconds."] = None,
+) -> Spend:
     """Total the tokens and cost of each agent and its subtree. An unknown cost is null."""
     from sage_core.store import spend
 
     folders = caller.visible(agent)
-    own = {folder.name: spend.usages(folder) for folder in folders}
+    if since is None:
+        own = {folder.name: spend.usages(folder) for folder in folders}
+        kept = {} if agent else spend.of_removed(caller.home)
+        removed = [
+            usage for project in kept if caller.sees(project) for usage in kept[project].values()
+        ]
+    else:
+        began = period.start(since)
+        own = {folder.name: period.usages(folder, began) for folder in folders}
+        endings = period.removed(caller, agent, began)
+        removed = [entry["usage"] for entry in endings if entry.get("usage")]
     under: dict[str, list[Usage]] = {name: [] for name in own}
     for folder in folders:
         for above in folder.lineage():
@@ -28,12 +46,6 @@ def usage(caller: Caller, *, agent: Subtree = None) -> Spend:
             "subtree": spend.total(under[folder.name]),
         }
         for folder in folders
-    ]
-    removed = [
-        usage
-        for project, sums in ({} if agent else spend.of_removed(caller.home)).items()
-        if caller.sees(project)
-        for usage in sums.values()
     ]
     present = [usage for usages in own.values() for usage in usages]
     return {

@@ -4,6 +4,7 @@ from sage_core.history.render.events import Piece, piece, pieces, short_diff, sh
 from sage_core.history.render.markdown import Markdown
 from sage_core.history.render.requests import asked, outcome, questions, visible, visible_diff
 from sage_core.history.render.terminal import Transcript, paint, paint_diff, request_details
+from sage_core.history.render.times import clock, held
 from sage_core.history.render.tools import call_summary
 
 __all__ = [
@@ -12,6 +13,8 @@ __all__ = [
     "Transcript",
     "asked",
     "call_summary",
+    "clock",
+    "held",
     "outcome",
     "paint",
     "paint_diff",

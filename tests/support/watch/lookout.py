@@ -13,6 +13,7 @@ VARIABLE = "SAGE_TEST_FINDINGS"
 ALLOWED = {
     "process wait": (
         "sage_core.store.launcher._open",  # for a shell that leaves at once
+        "sage_core.store.launcher.launch_hooks",  # the same
     ),
 }
 """For each kind of call, the functions under which it is known and borne."""
