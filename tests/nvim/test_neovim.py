@@ -1,6 +1,7 @@
 import shutil
 
-from tests.support import tools
+from tests.git.checkout import Checkout
+from tests.support import morning, tools
 from tests.support.sage import until
 
 STATUS = "require('sage').statusline()"
@@ -174,7 +175,9 @@ def test_a_worktree_is_offered_reviewed_merged_rewound_and_forked(sage, git, lau
     nvim.shows("write a.txt new")
 
 
-def test_the_trees_keys_act_on_the_agent_under_the_cursor(sage, nvim):
+def test_the_trees_keys_act_on_the_agent_under_the_cursor(sage, launch):
+    Checkout.new(sage.cwd)
+    nvim = launch()
     sage("create", "worker", "-r", "actor")
     task = sage.send("worker", "say Go.; hold")
 
@@ -200,6 +203,20 @@ def test_the_trees_keys_act_on_the_agent_under_the_cursor(sage, nvim):
     nvim.type("X")
     nvim.answer("Remove worker and its history?", "2")
     until(lambda: nvim.text("%") == "○ above  bash  idle")
+
+    morning.use_quota(sage, 0.93)
+    morning.fail_a_flow(sage)
+    nvim.says("codex has used 93% of 5 h")
+    nvim.shows("✗ night         flow  failed, 0 of 2 steps")
+    nvim.shows("  ○ docs        bash  skipped")
+    assert nvim.lua(STATUS) == "sage: codex 93% of 5 h"
+    nvim.type("R")
+    nvim.answer("1: night-core  failed verify: test_sum  → :Sage open night-core", "1")
+    until(lambda: nvim.lua("vim.fn.bufname()") == "sage://night-core")
+    morning.use_quota(sage, 1)
+    nvim.command("Sage quota")
+    nvim.press("held until", "r")
+    until(lambda: not sage("quota")["vendors"][0]["held"])
 
 
 def test_a_new_agent_gets_the_trees_cursor_and_names_stay_as_typed(sage, nvim, every_version):

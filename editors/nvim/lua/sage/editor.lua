@@ -39,6 +39,20 @@ server.on("agents", function(before)
   vim.cmd("redrawstatus!")
 end)
 
+server.on("overview", function(before)
+  for _, vendor in ipairs(server.vendors) do
+    local was = vim.iter(before):find(function(each)
+      return each.runtime == vendor.runtime
+    end) or {}
+    if vendor.held and not was.held then
+      view.say("Work is " .. view.held(vendor.held), vim.log.levels.WARN)
+    elseif vendor.warning and not (was.warning or vendor.held) then
+      view.say(vendor.warning, vim.log.levels.WARN)
+    end
+  end
+  vim.cmd("redrawstatus!")
+end)
+
 server.on("open", function(asked)
   flow.run(require(asked.diff and "sage.review" or "sage.panel").open, asked.agent)
 end)

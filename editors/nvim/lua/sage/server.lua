@@ -28,9 +28,15 @@ local flow = require("sage.flow")
 ---@field text? string
 ---@field activity? string
 ---@field queued integer
----@field held? { reason: string }
+---@field held? sage.Held
+---@field flow? { name: string, step: string }
 ---@field requests sage.Request[]
 ---@field last? { id: string, status: string, error?: string, finished_at: number }
+
+---@alias sage.Held { reason: string, until?: number }
+---@alias sage.Step { name: string, status: string, needs: string[], runtime: string, reason?: string }
+---@alias sage.Flow { name: string, status: string, steps: sage.Step[] }
+---@alias sage.Vendor { runtime: string, summary: string, warning?: string, held?: sage.Held, windows: table[] }
 
 local M = {}
 
@@ -38,18 +44,23 @@ M.INSTALL = "install sage (see :help sage-install), or set vim.g.sage.cmd"
 
 ---@type sage.Agent[]
 M.agents = {}
+---@type sage.Flow[]
+M.flows = {}
+---@type sage.Vendor[]
+M.vendors = {}
 
 local client_id ---@type integer?
 local folder ---@type lsp.WorkspaceFolder
 local waiting = {} ---@type function[]? until the first list of agents has come
-local listeners = { agents = {}, events = {}, open = {}, connected = {}, comments = {} }
+local listeners =
+  { agents = {}, overview = {}, events = {}, open = {}, connected = {}, comments = {} }
 
 ---@return { cmd: string[], autostart: boolean }
 function M.options()
   return vim.tbl_extend("keep", vim.g.sage or {}, { cmd = { "sage-lsp" }, autostart = true })
 end
 
----@alias sage.Topic "agents"|"events"|"open"|"connected"|"comments"
+---@alias sage.Topic "agents"|"overview"|"events"|"open"|"connected"|"comments"
 
 ---@param topic sage.Topic
 ---@param listener function
@@ -78,6 +89,12 @@ local function announce(agents)
   local before = M.agents
   M.agents = agents
   M.tell("agents", before)
+end
+
+local function announce_overview(news)
+  local before = M.vendors
+  M.flows, M.vendors = news.flows, news.vendors
+  M.tell("overview", before)
 end
 
 --- The agents after some news of them, parents before their children.
@@ -117,6 +134,9 @@ local handlers = {
       end
     end
   end,
+  ["sage/overview"] = function(_, news)
+    announce_overview(without_nulls(news))
+  end,
   ["sage/events"] = function(_, batch)
     M.tell("events", batch)
   end,
@@ -149,6 +169,7 @@ end
 local function exited()
   client_id, waiting = nil, {}
   announce({})
+  announce_overview({ flows = {}, vendors = {} })
 end
 
 ---@return vim.lsp.Client?
@@ -170,7 +191,7 @@ function M.start()
       handlers = handlers,
       commands = commands,
       on_init = function(client)
-        execute(client, "subscribe", { changes = true }, function() end)
+        execute(client, "subscribe", { changes = true, overview = true }, function() end)
       end,
       on_exit = vim.schedule_wrap(exited),
     }, { attach = false })

@@ -1,4 +1,5 @@
---- The agents as a tree, one to a line.
+--- The agents and the flows as a tree, one to a line.
+local outline = require("sage.outline")
 local server = require("sage.server")
 local view = require("sage.view")
 
@@ -6,33 +7,63 @@ local M = {}
 
 local namespace = vim.api.nvim_create_namespace("sage.tree")
 local buffer = -1
-local shown = {} ---@type sage.Agent[]
+local shown = {} ---@type sage.Row[]
 
---- Each agent's indent, and the width of the longest name with its indent.
-local function indents()
-  local found, widest = {}, 0
-  for _, agent in ipairs(server.agents) do
-    found[agent.name] = found[agent.parent] and found[agent.parent] .. "  " or ""
-    widest = math.max(widest, #found[agent.name] + #agent.name)
+local OVER = { landed = true, failed = true }
+
+--- A row's status in a word, and in full.
+local function of_flow_or_step(row)
+  local flow, step = row.flow, row.step
+  if flow then
+    local finished = vim.tbl_filter(function(each)
+      return each.status == "done" or each.status == "landed"
+    end, flow.steps)
+    return flow.status, ("%s, %d of %d steps"):format(flow.status, #finished, #flow.steps)
+  elseif step.status == "waiting" then
+    return "idle", #step.needs > 0 and "after " .. table.concat(step.needs, ", ") or "waiting"
   end
-  return found, widest
+  return step.status, step.status .. (step.reason and ": " .. view.one_line(step.reason) or "")
 end
 
-local function rows()
-  local indent, widest = indents()
-  local longest = vim.iter(server.agents):fold(0, function(most, agent)
-    return math.max(most, #(agent.runtime or ""))
-  end)
-  return vim.tbl_map(function(agent)
-    local sign, group, doing = view.state(agent)
-    local runtime, lead = agent.runtime or "", indent[agent.name]
+local function state(row)
+  if row.agent and (row.agent.task or not (row.step and OVER[row.step.status])) then
+    return view.state(row.agent)
+  end
+  local word, doing = of_flow_or_step(row)
+  local sign, group = view.sign(word)
+  return sign, group, doing
+end
+
+local function runtime_of(row)
+  return row.flow and "flow" or (row.agent or row.step).runtime or ""
+end
+
+local function chunks_of(rows)
+  local widest, longest = 0, 0
+  for _, row in ipairs(rows) do
+    widest = math.max(widest, #row.indent + #row.name)
+    longest = math.max(longest, #runtime_of(row))
+  end
+  return vim.tbl_map(function(row)
+    local sign, group, doing = state(row)
     return {
-      { lead .. sign .. " ", group },
-      { agent.name .. (" "):rep(widest + 2 - #lead - #agent.name), "SageName" },
-      { runtime .. (" "):rep(longest + 2 - #runtime), "SageQuiet" },
+      { row.indent .. sign .. " ", group },
+      { row.name .. (" "):rep(widest + 2 - #row.indent - #row.name), "SageName" },
+      { runtime_of(row) .. (" "):rep(longest + 2 - #runtime_of(row)), "SageQuiet" },
       { doing, group },
     }
-  end, server.agents)
+  end, rows)
+end
+
+local function bar(window)
+  local chunks = { { "Agents", "SageName" }, { " g? for keys", "SageQuiet" } }
+  for _, vendor in ipairs(server.vendors) do
+    local words, is_low = view.quota(vendor)
+    if vendor.held or #vendor.windows > 0 then
+      table.insert(chunks, { " " .. words, is_low and "SageWaiting" or "SageQuiet" })
+    end
+  end
+  view.bar(window, chunks)
 end
 
 local function paint(chunks_by_row)
@@ -68,14 +99,18 @@ local function draw()
   end
   local before, selected = #shown, {}
   for _, window in ipairs(vim.fn.win_findbuf(buffer)) do
+    bar(window)
     selected[window] = shown[vim.api.nvim_win_get_cursor(window)[1]]
   end
-  shown = server.agents
-  paint(#shown > 0 and rows() or { { { "No agents yet. Press c to create one.", "SageQuiet" } } })
-  for row, agent in ipairs(shown) do -- a key must act on the agent that the user picked
+  shown = outline.rows()
+  paint(
+    #shown > 0 and chunks_of(shown)
+      or { { { "No agents yet. Press c to create one.", "SageQuiet" } } }
+  )
+  for number, row in ipairs(shown) do -- a key must act on the agent that the user picked
     for window, was in pairs(selected) do
-      if was.name == agent.name then
-        vim.api.nvim_win_set_cursor(window, { row, vim.api.nvim_win_get_cursor(window)[2] })
+      if was.name == row.name and not was.flow == not row.flow then
+        vim.api.nvim_win_set_cursor(window, { number, vim.api.nvim_win_get_cursor(window)[2] })
       end
     end
   end
@@ -85,20 +120,21 @@ local function draw()
 end
 
 server.on("agents", draw)
+server.on("overview", draw)
 
 --- The agent under the cursor, if the cursor is in the tree.
 ---@return string?
 function M.selected()
-  local agent = vim.api.nvim_get_current_buf() == buffer and shown[vim.fn.line(".")]
-  return agent and agent.name or nil
+  local row = vim.api.nvim_get_current_buf() == buffer and shown[vim.fn.line(".")]
+  return row and row.agent and row.name or nil
 end
 
 --- Put the tree's cursor on an agent, so that the next key acts on it.
 ---@param name string
 function M.select(name)
-  for row, agent in ipairs(shown) do
-    for _, window in ipairs(agent.name == name and vim.fn.win_findbuf(buffer) or {}) do
-      vim.api.nvim_win_set_cursor(window, { row, 0 })
+  for number, row in ipairs(shown) do
+    for _, window in ipairs(row.agent and row.name == name and vim.fn.win_findbuf(buffer) or {}) do
+      vim.api.nvim_win_set_cursor(window, { number, 0 })
     end
   end
 end
@@ -108,7 +144,6 @@ function M.open()
   local window = view.dock(buffer, "tree")
   local options = vim.wo[window][0]
   options.wrap, options.winfixheight = false, true
-  view.bar(window, { { "Agents", "SageName" }, { " g? for keys", "SageQuiet" } })
   view.map(buffer, view.KEYS)
   view.map(buffer, { ["<CR>"] = "open" })
   vim.bo[buffer].filetype = "sage-tree"

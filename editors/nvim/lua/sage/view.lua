@@ -5,6 +5,8 @@ local SIGNS = {
   running = { "●", "SageRunning" },
   waiting = { "◆", "SageWaiting" },
   done = { "✓", "SageDone" },
+  landed = { "✓", "SageDone" },
+  held = { "◷", "SageWaiting" },
   failed = { "✗", "SageFailed" },
   interrupted = { "✗", "SageFailed" },
   stopped = { "■", "SageQuiet" },
@@ -62,21 +64,53 @@ function M.asked(request)
   return lead .. request.command
 end
 
+--- The local time, with the day if it is more than half a day away.
+---@param moment number
+---@return string
+function M.clock(moment)
+  local format = math.abs(moment - os.time()) < 12 * 3600 and "%H:%M" or "%a %H:%M"
+  return vim.fn.strftime(format, math.floor(moment))
+end
+
+---@param held sage.Held
+---@return string
+function M.held(held)
+  return held["until"] and ("held until %s (%s)"):format(M.clock(held["until"]), held.reason)
+    or held.reason
+end
+
+--- A vendor's quota in a few words, and whether it is near its end or past it.
+---@param vendor sage.Vendor
+---@return string words, boolean is_low
+function M.quota(vendor)
+  local held = vendor.held and vendor.held["until"]
+  local words = held and ("%s held until %s"):format(vendor.runtime, M.clock(held))
+  return words or vendor.summary, (vendor.held or vendor.warning) ~= nil
+end
+
+--- The sign for a state or a status, and its highlight.
+---@param word string
+---@return string sign, string group
+function M.sign(word)
+  local sign = SIGNS[word] or { "○", "SageQuiet" }
+  return sign[1], sign[2]
+end
+
 --- An agent's sign, the highlight for it, and what it is doing.
 ---@param agent sage.Agent
 ---@return string sign, string group, string doing
 function M.state(agent)
   local last, request = agent.last, agent.requests[1]
   local state = agent.state == "idle" and last and last.status or agent.state
-  local sign = SIGNS[agent.error and "failed" or state] or { "○", "SageQuiet" }
+  local sign, group = M.sign(agent.error and "failed" or agent.held and "held" or state)
   local doing = agent.error
     or request and M.asked(request)
     or agent.activity
     or agent.text
-    or agent.held and agent.held.reason
+    or agent.held and M.held(agent.held)
     or state
   local queued = agent.queued > 0 and (" (+%d queued)"):format(agent.queued) or ""
-  return sign[1], sign[2], M.one_line(doing) .. queued
+  return sign, group, M.one_line(doing) .. queued
 end
 
 --- Set a window's bar from `{ text, highlight }` pairs. The text is never evaluated.
@@ -165,6 +199,7 @@ M.KEYS = {
   x = "cancel",
   r = "retry",
   Q = "queue",
+  R = "report",
   S = "set",
   d = "diff",
   p = "merge",

@@ -7,5 +7,6 @@ return vim.tbl_extend(
   require("sage.verbs.requests"),
   require("sage.verbs.reviewing"),
   require("sage.verbs.landing"),
+  require("sage.verbs.overnight"),
   require("sage.verbs.history")
 )
