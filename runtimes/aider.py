@@ -32,6 +32,7 @@ LEVEL_FLAGS = {
     "read-only": "--no-auto-lint --no-auto-test --chat-mode=ask --dry-run",
     "edit": "--no-auto-lint --no-auto-test",
 }
+_IN_SANDBOX = "aider"
 ENV = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", "COLUMNS": "100000"}
 YES_ALWAYS = re.compile(r"^yes-always:\W*(true|yes|on)", re.MULTILINE | re.IGNORECASE)
 
@@ -61,9 +62,14 @@ def footprint(agent: Agent) -> Footprint:
         variables=["AIDER_*", "OPENAI_*", "ANTHROPIC_*", "OPENROUTER_*"],
         private=["~/.aider/"],
         read=["~/.aider.conf.yml", "~/.aider/caches", "~/.aider/oauth-keys.env"],
-        write=[f"{agent.state}/"],
+        write=[f"{agent.state}/{_IN_SANDBOX}/"],
         env={"LITELLM_LOCAL_MODEL_COST_MAP": "True"},
     )
+
+
+def _state(agent: Agent) -> Path:
+    """From a sandbox it must not write beside the files of a fallback, which could be links."""
+    return agent.state / _IN_SANDBOX if agent.sandboxed else agent.state
 
 
 async def start(agent: Agent) -> None:
@@ -80,7 +86,7 @@ async def start(agent: Agent) -> None:
 
 async def inject(turn: Turn) -> None:
     agent = turn.agent
-    chat, message = agent.state / "chat.md", turn.scratch / "message.md"
+    chat, message = _state(agent) / "chat.md", turn.scratch / "message.md"
     if not turn.resume:
         chat.unlink(missing_ok=True)
     elif not chat.exists():
@@ -101,7 +107,7 @@ async def inject(turn: Turn) -> None:
     reader = Reader(turn, repository or agent.workdir)
     with ExitStack() as cleanup:
         if repository:
-            cleanup.enter_context(_cache_outside(repository, agent.state / "tags"))
+            cleanup.enter_context(_cache_outside(repository, _state(agent) / "tags"))
         else:
             argv.append("--no-git")
         turn.emit(events.resume(chat.name))

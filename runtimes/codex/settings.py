@@ -3,10 +3,13 @@
 from collections.abc import Collection
 from dataclasses import asdict
 
-from sage_core.runtime import Conversation, Json, SageError
+from sage_core.runtime import Agent, Conversation, Json, SageError
 
 READ_ONLY = {"permissions": "sage-read-only", "approvalPolicy": "on-request"}
 """The access of a `read-only` agent, and of any agent while it plans."""
+
+ASKING = {"approvalPolicy": "untrusted"}
+"""It asks about every command and edit. In sage's sandbox, that stands in for `READ_ONLY`."""
 
 _UNCONFINED = ":danger-full-access"
 
@@ -15,7 +18,7 @@ def thread_settings(conversation: Conversation, own: Json, profiles: Collection[
     """`profiles` are the permission profiles that the user's organisation allows."""
     agent = conversation.agent
     instructions = filter(None, (own.get("developer_instructions"), conversation.instructions))
-    access = _access(agent.permissions, own, profiles)
+    access = _access(level_of(agent), own, profiles)
     return access | {
         "model": agent.model,
         "cwd": str(agent.workdir),
@@ -23,6 +26,11 @@ def thread_settings(conversation: Conversation, own: Json, profiles: Collection[
         "developerInstructions": "\n\n".join(instructions) or None,
         "config": _config(conversation, own) | {"default_permissions": access["permissions"]},
     }
+
+
+def level_of(agent: Agent) -> str:
+    """Codex's `read-only` is a sandbox, and they do not nest. So it asks, and sage refuses."""
+    return "ask" if agent.sandboxed and agent.permissions == "read-only" else agent.permissions
 
 
 def check_granted(level: str, asked: Json, opened: Json) -> None:
@@ -57,8 +65,7 @@ def _access(level: str, own: Json, profiles: Collection[str]) -> Json:
     if profile.startswith(":") or profile not in profiles:
         widest_first = (_UNCONFINED, ":workspace", *profiles)
         profile = next((each for each in widest_first if each in profiles), ":read-only")
-    # "untrusted" asks about every command and edit.
-    return {"permissions": profile, "approvalPolicy": "never" if level == "full" else "untrusted"}
+    return {"permissions": profile} | ({"approvalPolicy": "never"} if level == "full" else ASKING)
 
 
 def _config(conversation: Conversation, own: Json) -> Json:

@@ -49,7 +49,7 @@ class Thread:
         allowed = [each["id"] for each in profiles.get("data", ()) if each["allowed"]]
         asked = settings.thread_settings(self.conversation, own.get("config", {}), allowed)
         opened = await self._start_or_resume(asked)
-        settings.check_granted(agent.permissions, asked, opened)
+        settings.check_granted(settings.level_of(agent), asked, opened)
         self.id = opened["thread"]["id"]
         self.access = {
             "permissions": asked["permissions"],

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import anyio
 
-from sage_core.runtime import Answer, Json, Request, SageError, Turn, events
+from sage_core.runtime import Answer, Json, Request, SageError, Turn, events, only_reads
 from sage_core.runtime.jsonrpc import RpcError
 
 from . import items, requests, settings
@@ -64,9 +64,12 @@ class CodexTurn:
         if self._planning != thread.planning:
             mode = {"mode": "plan" if self._planning else "default", "settings": thread.model}
             changes["collaborationMode"] = mode
-        if self._planning or thread.planning:
-            changes |= settings.READ_ONLY if self._planning else thread.access
-        if self._turn.agent.sandboxed and not self._planning:
+        sandboxed = self._turn.agent.sandboxed
+        if self._planning:
+            changes |= settings.ASKING if sandboxed else settings.READ_ONLY
+        elif thread.planning:
+            changes |= thread.access
+        if sandboxed:
             changes = settings.inside_sandbox(thread.access, changes)
         thread.planning, self._plan, self._last_message = self._planning, "", ""
         await self._launch("turn/start", input=given, effort=self._turn.agent.effort, **changes)
@@ -190,12 +193,20 @@ class CodexTurn:
         if request is None:
             return None
         if self._planning and method != "mcpServer/elicitation/request":
-            answer = Answer("denied", "Until the plan is allowed, you may only read.")
+            answer = self._while_planning(request)
         else:
             answer = await self._turn.request(request)
         if not answer.allowed and (answer.reason or answer.verdict == "expired"):
             await self._tell(answer.refusal)  # a verdict has no room for it
         return requests.verdict(method, params, allowed=answer.allowed)
+
+    def _while_planning(self, request: Request) -> Answer:
+        """In sage's sandbox it asks about every command. Elsewhere, only to leave its own."""
+        agent = self._turn.agent
+        is_command = agent.sandboxed and request.kind == "command"
+        if is_command and only_reads(request.command, agent.workdir):
+            return Answer("allowed")
+        return Answer("denied", "Until the plan is allowed, you may only read.")
 
 
 _UNCOMMITTED = {"type": "uncommittedChanges"}

@@ -1,5 +1,6 @@
 """What an agent in a sandbox may ask of sage, which itself runs outside."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -48,3 +49,24 @@ def check_merges_into(caller: "Caller", worktree: Worktree) -> None:
 
 def _is_its_own(caller: "Caller", workdir: Path) -> bool:
     return any(str(workdir) == each.setting("workdir") for each in caller.visible(None))
+
+
+def check_writes(caller: "Caller", root: Path, paths: Collection[str]) -> None:
+    """A file may be read-only in a checkout, as on the PATH, while a worktree's copy is not."""
+    from sage_core.execution import environment
+    from sage_core.git.repo import listed
+    from sage_core.sandbox import sandbox
+
+    config, refused = caller.home.config(), set(paths)
+    search_path = environment.search_path(config)
+    for folder in caller.visible(None):
+        workdir = Path(folder.settings().workdir)
+        if refused and workdir.is_relative_to(root):
+            rules = sandbox.plain_rules(folder.home.path, config, workdir, folder.path, search_path)
+            refused = {path for path in refused if rules.access(root / path) != "write"}
+    if refused:
+        raise SageError(
+            f"nothing was merged, as your sandbox may not write {listed(refused)}",
+            code="forbidden",
+            hint=["choose the other files with ", Option("only"), ", or ask a person to merge"],
+        )

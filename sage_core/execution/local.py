@@ -70,6 +70,10 @@ class LocalExecutor:
         """Whether it has a session that can take a turn."""
         return self._session is not None and not self._session.has_ended
 
+    @property
+    def has_outdated_sandbox(self) -> bool:
+        return bool(self._sandbox and self._sandbox.is_outdated)
+
     async def run_turn(
         self, runtime: Runtime, assignment: Assignment, location: Location, channel: Channel
     ) -> None:

@@ -46,7 +46,8 @@ async def started(
         outside = environment.inherited(location.config, location.workdir)
         footprint = runtime.footprint(replace(agent, env=outside))
     branch = settings.worktree["branch"] if settings.worktree else None
-    async with _sandbox(name, settings, location, footprint, branch) as sandbox:
+    read_only = settings.permissions == "read-only"
+    async with _sandbox(name, settings, location, footprint, branch, read_only) as sandbox:
         agent = replace(agent, env=await _environment(name, location, sandbox), _sandbox=sandbox)
         await runtime.start(agent)
         yield agent, sandbox
@@ -60,7 +61,7 @@ async def spawner(
 
     In a sandbox it has none of the runtime's keys, and asks for hosts over the `channel`.
     """
-    async with _sandbox(name, settings, location, Footprint(), None) as sandbox:
+    async with _sandbox(name, settings, location, Footprint()) as sandbox:
         with ExitStack() as held:
             if sandbox:
                 held.enter_context(sandbox.gate.asking(channel))
@@ -87,7 +88,12 @@ async def _environment(name: str, location: Location, sandbox: "Sandbox | None")
 
 @asynccontextmanager
 async def _sandbox(
-    name: str, settings: Settings, location: Location, footprint: Footprint, branch: str | None
+    name: str,
+    settings: Settings,
+    location: Location,
+    footprint: Footprint,
+    branch: str | None = None,
+    read_only: bool = False,
 ) -> AsyncIterator["Sandbox | None"]:
     if not settings.in_sandbox:
         yield None
@@ -97,6 +103,8 @@ async def _sandbox(
     environment.check_workdir(name, location.workdir)
     home, config, workdir, state, mark = location
     path = environment.search_path(config)
-    block = sandbox.opened(home.path, config, workdir, state, mark, footprint, path, branch)
+    block = sandbox.opened(
+        home.path, config, workdir, state, mark, footprint, path, branch, read_only=read_only
+    )
     with ExitStack() as held:
         yield await anyio.to_thread.run_sync(held.enter_context, block)

@@ -3,6 +3,8 @@
 Using the checkout's directly would test the checkout's code, through its editable installs, and
 let a `pip install` in the worktree change it. The layer has the same packages, finds the
 project's code in the worktree, and takes any new installs itself.
+
+Nothing is copied through a link that leaves the `.venv`, since a sandboxed agent may have made it.
 """
 
 import os
@@ -11,6 +13,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+from sage_core.protocol.reads import is_inside
 from sage_core.protocol.worktrees import Worktree
 
 
@@ -19,19 +22,23 @@ def layer(record: Worktree) -> None:
     source, root = Path(record["source"]), Path(record["path"])
     for folder in (root, Path(record["workdir"])):
         old, new = source / folder.relative_to(root) / ".venv", folder / ".venv"
-        if (old / "pyvenv.cfg").is_file() and not os.path.lexists(new):
+        if _holds(old, old / "pyvenv.cfg") and not os.path.lexists(new):
             (new / "bin").mkdir(parents=True)
             (new / ".gitignore").write_text("*\n")
             shutil.copy(old / "pyvenv.cfg", new)
             for program in old.glob("bin/*"):
-                _lend_program(program, new / "bin" / program.name)
+                _lend_program(old, program, new / "bin" / program.name)
             for packages in old.glob("lib/*/site-packages"):
-                _lend_packages(packages, new / packages.relative_to(old), source, root)
+                _lend_packages(old, packages, new / packages.relative_to(old), source, root)
 
 
-def _lend_program(old: Path, new: Path) -> None:
+def _holds(venv: Path, file: Path) -> bool:
+    return file.is_file() and is_inside(file, venv)
+
+
+def _lend_program(venv: Path, old: Path, new: Path) -> None:
     """Copy a script so that it runs in the new environment, and link to anything else."""
-    if old.is_symlink() or not old.is_file() or old.stat().st_size > 1 << 16:
+    if old.is_symlink() or not _holds(venv, old) or old.stat().st_size > 1 << 16:
         new.symlink_to(old)
         return
     script = os.fsdecode(old.read_bytes())
@@ -42,9 +49,10 @@ def _lend_program(old: Path, new: Path) -> None:
     shutil.copymode(old, new)
 
 
-def _lend_packages(old: Path, new: Path, source: Path, root: Path) -> None:
+def _lend_packages(venv: Path, old: Path, new: Path, source: Path, root: Path) -> None:
     new.mkdir(parents=True)
     (new / "!sage.pth").write_bytes(os.fsencode(old))  # named to be read first
     project = re.compile(re.escape(bytes(source)) + rb"(?=[/'\"\r\n]|$)(?!/\.venv/)")
     for file in (*old.glob("*.pth"), *old.glob("_*editable*.py")):
-        (new / file.name).write_bytes(project.sub(lambda _: bytes(root), file.read_bytes()))
+        if _holds(venv, file):
+            (new / file.name).write_bytes(project.sub(lambda _: bytes(root), file.read_bytes()))

@@ -206,6 +206,8 @@ def _staging(repo: Repo) -> Iterator[Path]:
     """A folder that git ignores, from which a rename reaches the files."""
     folder = repo.root / ".sage-staging"
     with locked(repo.git_dir / "sage"):
+        if folder.is_symlink():
+            folder.unlink()
         shutil.rmtree(folder, ignore_errors=True)
         (folder / "files").mkdir(parents=True)
         try:

@@ -12,6 +12,7 @@ from sage_core.base import locks, programs
 from sage_core.base.errors import SageError
 from sage_core.base.text import printable
 from sage_core.git import shortcuts
+from sage_core.protocol.reads import is_checkout
 
 IDENTITY = {
     "GIT_AUTHOR_NAME": "sage",
@@ -24,7 +25,10 @@ _USERS_OWN = (
     r"GIT_(CONFIG_(?!PARAM)|EXEC_PATH|CEILING|SSH|SSL|ASKPASS|LFS|(AUTHOR|COMMITTER)_(NAME|EMAIL))"
 )
 """Any other `GIT_*` variable may come from an enclosing hook, and point at its repository."""
-_QUIET = ("core.hooksPath=/dev/null", "core.safecrlf=false", "core.splitIndex=false")
+_QUIET = (
+    *("core.hooksPath=/dev/null", "core.safecrlf=false", "core.splitIndex=false"),
+    "submodule.recurse=false",
+)
 
 
 class GitError(SageError):
@@ -139,7 +143,11 @@ def environment() -> dict[str, str]:
 
 
 def require(folder: Path) -> Repo:
-    """The checkout that holds a folder. A folder that it ignores is not part of it."""
+    """The checkout that holds a folder. A folder that it ignores is not part of it.
+
+    Git is asked at the top. Further down it would take any folder with a HEAD for a repository,
+    and run what the `config` beside that names.
+    """
     folder = folder.resolve()
     if not folder.is_dir():
         raise SageError(
@@ -148,10 +156,10 @@ def require(folder: Path) -> Repo:
             hint="put it back, or remove the agent",
         )
     outside = SageError(f"{folder} is not in a git repository", hint="run `git init` there first")
-    checkouts = (each for each in (folder, *folder.parents) if (each / ".git").exists())
-    if not (nearest := next(checkouts, None)):
+    top = next(filter(is_checkout, (folder, *folder.parents)), None)
+    if not top or folder.is_relative_to(top / ".git"):
         raise outside
-    repo = _discover(folder, nearest)
+    repo = _discover(top)
     if folder != repo.root:
         dotfiles = repo.root == Path.home().resolve()  # a snapshot would take the whole home
         if dotfiles or repo.ignored([os.path.relpath(folder, repo.root)]):
@@ -163,23 +171,23 @@ _discovered: dict[Path, tuple[Repo, object]] = {}
 """What git last said of a folder, and all that the answer rested on."""
 
 
-def _discover(folder: Path, nearest: Path) -> Repo:
+def _discover(top: Path) -> Repo:
     def grounds(repo: Repo) -> object:
         with suppress(OSError, shortcuts.Unknown):
-            return shortcuts.layout(nearest, repo.git_dir, repo.common_dir), programs.search_path()
+            return shortcuts.layout(top, repo.git_dir, repo.common_dir), programs.search_path()
         return None
 
-    if (known := _discovered.get(folder)) and known[1] == grounds(known[0]):
+    if (known := _discovered.get(top)) and known[1] == grounds(known[0]):
         return known[0]
     asked = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
-    places = line(Repo(folder, folder, folder).run("rev-parse", *asked))
+    places = line(Repo(top, top, top).run("rev-parse", *asked))
     if not places.startswith("/"):  # an old git repeats the option that it does not know
         raise SageError(
             "this git is too old", code="not_installed", hint="install version 2.38 or later"
         )
     repo = Repo(*map(Path, re.split(r"\n(?=/)", places)))
-    if repo.root == nearest and (found := grounds(repo)):
-        _discovered[folder] = repo, found
+    if repo.root == top and (found := grounds(repo)):
+        _discovered[top] = repo, found
     return repo
 
 

@@ -254,10 +254,7 @@ def work(repo: Repo, origin: Repo | None, base: str) -> Snapshot:
     held = [each for each in edits if each.is_submodule or each.path in private | lent]
     left_out += [*lent, *(each.path for each in held if each.is_submodule)]
     if (repo.root / ".gitmodules").exists():
-        status = ("status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none")
-        for entry in fields(repo.run(*status, env={"GIT_OPTIONAL_LOCKS": "0"})):
-            if entry[0] == "1" and entry[5] == "S" and entry[7:9] != "..":
-                left_out.append(entry.split(" ", 8)[8])
+        left_out += _edited_submodules(repo)
     tree = trees.edited(repo, tree, [each.reverse() for each in held])
     return Snapshot(tree, sorted(set(left_out)))
 
@@ -275,6 +272,25 @@ def go_back(record: Worktree, checkpoint: checkpoints.Checkpoint) -> None:
 
 def included(repo: Repo) -> Path:
     return repo.git_dir / "sage-included"
+
+
+def sandbox_mark(repo: Repo) -> Path:
+    """A file that says that a sandbox has had a worktree, and may have left repositories in it."""
+    return repo.git_dir / "sage-was-sandboxed"
+
+
+def _edited_submodules(repo: Repo) -> list[str]:
+    """To look into one, git runs what its settings name. After a sandbox, all count as edited."""
+    if sandbox_mark(repo).exists():
+        staged = (entry.split("\t", 1) for entry in fields(repo.run("ls-files", "-z", "--stage")))
+        paths = (path for facts, path in staged if facts.startswith(trees.SUBMODULE))
+        return [path for path in paths if os.path.lexists(repo.root / path / ".git")]
+    status = ("status", "--porcelain=v2", "-z", "--no-renames", "--ignore-submodules=none")
+    return [
+        entry.split(" ", 8)[8]
+        for entry in fields(repo.run(*status, env={"GIT_OPTIONAL_LOCKS": "0"}))
+        if entry[0] == "1" and entry[5] == "S" and entry[7:9] != ".."
+    ]
 
 
 def _base_at(repo: Repo, origin: Repo | None, checkpoint: checkpoints.Checkpoint) -> bases.Base:
@@ -304,6 +320,8 @@ def _include(origin: Repo, repo: Repo) -> None:
             named = fields(origin.run(*args))
         # A copied virtualenv would import the source's code: `venvs` makes one that does not.
         paths = origin.ignored(path for path in named if not re.search(r"/$|(^|/)\.venv/", path))
+    # The worktree may have a link where the origin has a file or a folder.
+    paths = {path for path in paths if os.path.realpath(repo.root / path) == str(repo.root / path)}
     included(repo).write_bytes(joined(paths))
     for path in paths:
         (repo.root / path).parent.mkdir(parents=True, exist_ok=True)

@@ -61,6 +61,11 @@ def is_inside(path: Path, workdir: Path) -> bool:
     return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(workdir))
 
 
+def is_checkout(folder: Path) -> bool:
+    """Git passes over an empty `.git`, such as a sandbox puts in a workdir."""
+    return os.path.isfile(f"{folder}/.git") or os.path.exists(f"{folder}/.git/HEAD")
+
+
 def _expanded(word: Word, cwd: Path, workdir: Path) -> list[str] | None:
     """A file's name may be an option, or a link, so a pattern is judged by what it matches."""
     import glob
@@ -110,7 +115,7 @@ def _may_be_planted(cwd: Path) -> bool:
     """Git takes any folder with a HEAD for a repository, and runs what its `config` names."""
     real = Path(os.path.realpath(cwd))
     for folder in (real, *real.parents):
-        if os.path.lexists(folder / ".git"):
+        if is_checkout(folder):
             return False
         if os.path.lexists(folder / "HEAD"):
             return True

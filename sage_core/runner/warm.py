@@ -62,6 +62,8 @@ class WarmSession:
             await self.close("its settings have changed")
         elif not self.executor.is_warm:
             await self.close("its program has ended")
+        elif self.executor.has_outdated_sandbox:
+            await self.close("a file that its sandbox guards has been replaced")
         self._basis = basis
         return self.executor.is_warm
 

@@ -35,7 +35,7 @@ from sage_core.protocol.sandbox import Footprint
 from sage_core.protocol.sessions import Capabilities, SlashCommand
 from sage_core.runtime.agent import Agent, McpServer
 from sage_core.runtime.messages import Messages
-from sage_core.runtime.requests import Answer, Request, command_in
+from sage_core.runtime.requests import Answer, Request, command_in, only_reads
 from sage_core.runtime.session import Conversation, Session
 from sage_core.runtime.turn import Channel, Image, Turn
 
@@ -63,5 +63,6 @@ __all__ = [
     "Unavailable",
     "command_in",
     "events",
+    "only_reads",
     "unified_diff",
 ]

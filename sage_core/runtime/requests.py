@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from sage_core.protocol.permissions import Rights
 from sage_core.protocol.requests import Kind, Question, Verdict
 
 
@@ -58,6 +59,11 @@ class Answer:
             )
         why = f" The reason: {self.reason}" if self.reason else ""
         return f"The user has not permitted this.{why}"
+
+
+def only_reads(command: str, workdir: Path) -> bool:
+    """Whether a command can do nothing but read inside the workdir, which every level allows."""
+    return Rights("read-only").may_run(command, workdir)
 
 
 def command_in(cwd: Path, workdir: Path, command: str) -> str:

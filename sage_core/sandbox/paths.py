@@ -1,6 +1,7 @@
 """A table of what may be done with which path. The rule for the longest path wins."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -37,6 +38,15 @@ class PathRules:
         """Take away the right to write. It grants nothing, so `path` may be the agent's choice."""
         if self.access(path) == "write":
             self.set(path, "read")
+
+    def guarded(self) -> frozenset[tuple[Path, int]]:
+        """Each path that is hidden or read-only, with the inode that is there now."""
+        found = []
+        for path, rule in self._rules.items():
+            if rule.access in ("hide", "read"):
+                with suppress(OSError):
+                    found.append((path, path.stat().st_ino))
+        return frozenset(found)
 
     def ordered(self) -> list[tuple[Path, Rule]]:
         """Parents first. The writable folders above a rule are listed too, which keeps them from

@@ -12,6 +12,7 @@ import sage_core
 from sage_core.base import files
 from sage_core.base.errors import Option, SageError
 from sage_core.git.repo import Repo
+from sage_core.git.worktrees import sandbox_mark
 from sage_core.protocol.permissions import SETTINGS_FILES
 from sage_core.protocol.sandbox import Footprint
 from sage_core.sandbox.paths import PathRules, real
@@ -58,6 +59,7 @@ class Places(NamedTuple):
     readable: Sequence[Path]
     programs: Sequence[Path]
     """What is run outside the sandbox too, such as the folders on the PATH and git's hooks."""
+    read_only: bool = False
 
 
 def rules_for(places: Places, config: Config, footprint: Footprint, spare: Path) -> PathRules:
@@ -74,7 +76,7 @@ def rules_for(places: Places, config: Config, footprint: Footprint, spare: Path)
         rules.set(path, "read")
     _add_footprint(rules, footprint, spare)
     for path in (places.workdir, *map(real, config.sandbox.write)):
-        rules.set(path, "write")
+        rules.set(path, "read" if places.read_only else "write")
     for path in (*programs, *(real(places.workdir / name) for name in SETTINGS_FILES)):
         if not places.workdir.is_relative_to(path):
             rules.protect(path)
@@ -104,6 +106,7 @@ def allow_commits(rules: PathRules, checkout: Repo, branch: str) -> None:
         rules.set(path, "write")
     for name in ("commondir", "gitdir", "config.worktree", "modules", "sage-included"):
         rules.set(own / name, "read")
+    rules.set(sandbox_mark(checkout), "read")
     for name in ("objects/info", "objects/pack"):
         rules.set(shared / name, "read")
 

@@ -12,7 +12,7 @@ import anyio
 
 from sage_core.base.errors import SageError, cause
 from sage_core.base.text import printable
-from sage_core.git import repo
+from sage_core.git import repo, worktrees
 from sage_core.process import reaper, scratch
 from sage_core.process.spawner import Launch
 from sage_core.protocol import events, hosts
@@ -21,12 +21,14 @@ from sage_core.protocol.sandbox import Footprint
 from sage_core.runtime import Channel
 from sage_core.sandbox import blocked, enter, placeholders, policy, proxy, system, variables
 from sage_core.sandbox.gate import Gate
-from sage_core.sandbox.paths import real
+from sage_core.sandbox.paths import PathRules, real
 from sage_core.sandbox.repository import PrivateRepository, Run
 from sage_core.sandbox.system import backend
 from sage_core.store import protected
 from sage_core.store.config import Config
 from sage_core.store.home import Home
+
+_GIT_SECONDS = 120
 
 
 class Sandbox:
@@ -53,6 +55,12 @@ class Sandbox:
         self.rules.set(self._given, "read")
         self._plain_env = {"HOME": str(real("~")), "PATH": path}
         self.repository: PrivateRepository | None = None
+        self._guarded = self.rules.guarded()
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether a file to guard has been made, or replaced, which takes its mount away."""
+        return backend.CAN_MOUNT and not self.rules.guarded() <= self._guarded
 
     def environment(self, outside: Mapping[str, str]) -> dict[str, str]:
         caches = variables.own_caches(outside, self.rules, self._cache)
@@ -87,9 +95,17 @@ class Sandbox:
     def run(self, argv: list[str], stdin: bytes) -> bytes:
         """What a short command of sage's own prints inside, with no network."""
         launch = self._launch(argv, self._plain_env, [], [])
-        done = subprocess.run(
-            launch.argv, env=launch.env, cwd=self._workdir, input=stdin, capture_output=True
-        )
+        try:
+            done = subprocess.run(
+                launch.argv,
+                env=launch.env,
+                cwd=self._workdir,
+                input=stdin,
+                capture_output=True,
+                timeout=_GIT_SECONDS,
+            )
+        except subprocess.TimeoutExpired:
+            raise SageError(f"git took more than {_GIT_SECONDS} s in the sandbox") from None
         if done.returncode:
             said = printable(done.stderr[-2000:].decode(errors="replace")).strip()
             raise SageError(f"git failed in the sandbox: {said}")
@@ -145,26 +161,42 @@ def opened(
     footprint: Footprint,
     path: str,
     branch: str | None = None,
+    *,
+    read_only: bool = False,
 ) -> Iterator[Sandbox]:
     """With a `branch`, the workdir is in the agent's own worktree, where it may commit."""
     workdir = real(workdir)
     policy.check_workdir(workdir)
     checkout = repo.find(workdir)
-    places = policy.Places(
+    places = _places(store, workdir, state, path, checkout)._replace(read_only=read_only)
+    with ExitStack() as held:
+        folder = real(held.enter_context(scratch.folder(mark)))
+        if backend.CAN_MOUNT:
+            held.enter_context(placeholders.held(workdir))
+        sandbox = Sandbox(folder, places, config, footprint, path)
+        if checkout and checkout.git_dir != checkout.common_dir:
+            worktrees.sandbox_mark(checkout).touch()
+            if branch and not read_only:
+                sandbox.let_commit(checkout, branch)
+        yield sandbox
+
+
+def plain_rules(store: Path, config: Config, workdir: Path, state: Path, path: str) -> PathRules:
+    """What a sandbox there would allow a runtime that needs nothing."""
+    places = _places(store, real(workdir), state, path, repo.find(workdir))
+    return policy.rules_for(places, config, Footprint(), spare=state)
+
+
+def _places(
+    store: Path, workdir: Path, state: Path, path: str, checkout: repo.Repo | None
+) -> policy.Places:
+    return policy.Places(
         store=store,
         workdir=workdir,
         state=real(state),
         readable=policy.around(checkout) if checkout else [],
         programs=[*map(Path, path.split(":")), *protected.run_by_git(checkout)],
     )
-    with ExitStack() as held:
-        folder = real(held.enter_context(scratch.folder(mark)))
-        if backend.CAN_MOUNT:
-            held.enter_context(placeholders.held(workdir))
-        sandbox = Sandbox(folder, places, config, footprint, path)
-        if branch and checkout and checkout.git_dir != checkout.common_dir:
-            sandbox.let_commit(checkout, branch)
-        yield sandbox
 
 
 def _words(numbers: list[int]) -> str:

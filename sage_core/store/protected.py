@@ -14,6 +14,7 @@ from sage_core.base import files
 from sage_core.base.errors import SageError
 from sage_core.git import repo
 from sage_core.protocol.permissions import is_run_later
+from sage_core.protocol.reads import is_checkout
 from sage_core.store.home import Home
 from sage_core.store.settings import Settings
 
@@ -103,7 +104,7 @@ def _on_path(folders: Sequence[str], workdir: Path) -> Iterator[_Use]:
 
 def _root(workdir: Path) -> Path:
     above = (workdir, *workdir.parents)
-    return next((each for each in above if os.path.lexists(each / ".git")), workdir)
+    return next((each for each in above if is_checkout(each)), workdir)
 
 
 def _real(cwd: Path, path: str) -> Path:

@@ -19,6 +19,7 @@ def work(tmp_path_factory):
     for name in ("secret", "w/.git/HEAD", "w/src/a.py", "w/planted/HEAD", "w/odd/--pre=x"):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).touch()
+    (root / "w/planted/.git").mkdir()  # as a sandbox leaves it
     (root / "w/link").symlink_to(root / "secret")
     return root / "w"
 

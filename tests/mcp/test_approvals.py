@@ -55,7 +55,7 @@ def test_a_client_with_the_right_answers_without_the_person(sage, connect, mcp):
 
     task, trusted = checked(mcp), connect("--max-permissions", "full", elicitation_callback=person)
     reply = trusted("wait", tasks=[task])
-    assert "with `approve`, then" in reply["hint"]
+    assert "with `approve`. Then" in reply["hint"]
     trusted("approve", request=reply["tasks"][0]["requests"][0]["id"])
     assert trusted.finish(task)["status"] == "done"
 

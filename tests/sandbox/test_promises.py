@@ -71,12 +71,14 @@ def test_the_checkouts_own_git_folder_is_read_only(sage, repo):
 
 
 def test_sage_runs_nothing_that_the_agent_left_in_a_nested_repository(sage, repo):
+    repo.git("config", "submodule.recurse", "true")
     hire(sage)
     mark = sage.root / "ran"
     said(
         sage,
         f"""git init -q inner; cd inner; echo 1 >f; git add f; git commit -qm f; cd ..
-        git add inner; git commit -qm inner; cd inner; echo '* filter=x' >.gitattributes
+        git submodule -q add ./inner inner; git commit -qm inner
+        cd inner; echo '* filter=x' >.gitattributes
         git config filter.x.clean 'touch {mark}; cat'; git config core.fsmonitor 'touch {mark}'
         echo 2 >f""",
     )

@@ -111,3 +111,38 @@ def test_the_own_agents_tools_are_inside(sage, model, repo, site, vendor):
     assert (listed.splitlines()[1:], variable) == ([], "[]")
     assert "opensesame" not in model.requests[-1].text
     assert not other.visits
+
+
+@pytest.mark.parametrize("vendor", ["codex"], indirect=True)
+def test_codex_needs_no_sandbox_of_its_own_to_plan_or_to_only_read(sage, model, repo, vendor):
+    sage("create", "a", *vendor.FLAGS, "--workdir", ".", "--permissions", "sandbox")
+    hiring = f"sage create reader {' '.join(vendor.FLAGS)} -p read-only --workdir ."
+    looking = (vendor.run("ls"), vendor.run("touch made"))
+    model.script(*looking, "A plan.", vendor.run(hiring), "Done.")
+    task = sage.ask("a", "work", "--plan")
+    sage("approve", task["requests"][0]["id"])
+    assert sage.finish(task["id"])["status"] == "done"
+
+    model.script(*looking, "Read.")
+    assert sage.ask("reader", "look")["status"] == "done"
+    for agent in ("a", "reader"):
+        assert "poem.txt" in sage.history(agent, "tool_result")[0]["payload"]["text"]
+    assert not (repo.root / "made").exists()
+
+
+@pytest.mark.parametrize("vendor", ["codex"], indirect=True)
+def test_a_sync_reaches_a_warm_session_and_what_it_replaces_stays_read_only(
+    sage, model, repo, vendor
+):
+    repo.write({".mcp.json": "{}\n"})
+    repo.commit()
+    made = sage("create", "a", *vendor.FLAGS, "--worktree", "--permissions", "sandbox")
+    model.script(vendor.run("echo mine >f; git add f; git commit -qm Mine"), "Done.")
+    sage.ask("a", "work")
+    repo.write({".mcp.json": "{ }\n", "f": "theirs\n"})
+    repo.commit()
+
+    model.script(vendor.run("echo >>.mcp.json; echo both >f; git commit -qam Both"), "Done.")
+    sage.finish(sage("sync", "a", "--resolve", code=None)["task"])
+    assert Path(made["workdir"], ".mcp.json").read_text() == "{ }\n"
+    assert repo.git("show", "sage/a:f") == "both"

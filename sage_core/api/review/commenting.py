@@ -10,6 +10,7 @@ from pathlib import Path
 from sage_core.base import files
 from sage_core.base.errors import SageError, UsageError
 from sage_core.git import repo
+from sage_core.protocol.reads import is_inside
 from sage_core.protocol.review import Comment
 from sage_core.store import comments
 from sage_core.store.comments import Followed, Place, Stored
@@ -103,7 +104,8 @@ class Code:
         if name not in self._texts:
             path = self.root / name
             is_small = os.path.isfile(path) and path.stat().st_size <= _LARGEST
-            self._texts[name] = files.read_text(path) if is_small else None
+            is_read = is_small and is_inside(path, self.root)  # it may have become a link
+            self._texts[name] = files.read_text(path) if is_read else None
         return self._texts[name]
 
 

@@ -9,9 +9,9 @@ from sage_core.api.landing import handbacks, messages, work
 from sage_core.api.review import deciding
 from sage_core.api.review.checkouts import Checkout, refuse_at_work
 from sage_core.api.verb import Right, verb
-from sage_core.base.errors import Option, UsageError
+from sage_core.base.errors import Option, SageError, UsageError
 from sage_core.base.text import wellformed
-from sage_core.git import commits, merges, repo, syncs, worktrees
+from sage_core.git import commits, merges, repo, syncs, trees, worktrees
 from sage_core.git import undo as undoing
 from sage_core.protocol.landing import Merged, MergeOutcome
 from sage_core.protocol.permissions import Rights
@@ -46,15 +46,19 @@ def merge(
     if caller.is_sandboxed:
         sandboxed.check_merges_into(caller, worktree)
     if undo:
-        caller.check_grants(_needed(undoing.makes_a_commit(worktree)), "that undo")
+        _check_may(caller, "that undo", commit=undoing.makes_a_commit(worktree))
         return _published(caller, folder, _view(folder, worktree, undoing.last_merge(worktree)))
 
     message = (message or "").strip() or None
     commit = commit or bool(message)
-    caller.check_grants(_needed(commit), "that merge")
+    _check_may(caller, "that merge", commit=commit)
     if verify:
         work.check_may_verify(caller, folder, verify)
     candidate = merges.prepare(worktree, only, expect, onto=branch)
+    if caller.is_sandboxed:
+        changes = trees.changes(candidate.repo, candidate.base.tree, candidate.tree)
+        paths = {*(each.path for each in changes), *merges.preview(candidate)["files"]}
+        sandboxed.check_writes(caller, candidate.origin.root, paths)
     hazards = [work.wrong_branch(worktree, candidate.origin, branch)]
     hazards.append(work.at_work(folder) if work.is_at_work(folder) else None)
     if commit and not dry_run and (refusal := next(filter(None, hazards), None)):
@@ -117,8 +121,14 @@ def _in_place(
     )
 
 
-def _needed(commit: bool) -> Rights:
-    return work.COMMITTING if commit else Rights("edit")
+def _check_may(caller: Caller, what: str, *, commit: bool) -> None:
+    if commit and caller.is_sandboxed:
+        raise SageError(
+            "sage cannot commit for an agent in a sandbox, since git's hooks would run outside it",
+            code="forbidden",
+            hint=["merge without ", Option("commit"), ", and then use git if you have a worktree"],
+        )
+    caller.check_grants(work.COMMITTING if commit else Rights("edit"), what)
 
 
 def _verified(

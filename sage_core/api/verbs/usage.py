@@ -25,7 +25,7 @@ def usage(
     folders = caller.visible(agent)
     if since is None:
         own = {folder.name: spend.usages(folder) for folder in folders}
-        kept = {} if agent else spend.of_removed(caller.home)
+        kept = {} if agent or caller.is_sandboxed else spend.of_removed(caller.home)
         removed = [
             usage for project in kept if caller.sees(project) for usage in kept[project].values()
         ]
