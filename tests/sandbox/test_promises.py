@@ -148,7 +148,7 @@ def test_children_are_inside_too_and_cannot_be_given_more(sage, repo):
     assert said(sage, "sage ls").split() == ["a", "child"]
     said(sage, "sage create apart -r bash --worktree")
     Checkout(sage.agent("apart")["workdir"]).write({"part": "done\n"})
-    assert "needs the permissions" in said(sage, "sage merge apart --commit")
+    assert "cannot commit" in said(sage, "sage merge apart --commit")
     assert said(sage, "sage merge apart >/dev/null 2>&1; cat part") == "done"
     sage("create", "beside", "--worktree", "--parent", "a", "-p", "sandbox")
     assert "outside your sandbox" in said(sage, "sage merge beside")
