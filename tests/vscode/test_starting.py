@@ -5,6 +5,8 @@ from zipfile import ZipFile
 import pytest
 from playwright.sync_api import expect
 
+from tests.git.checkout import Checkout
+from tests.support import morning
 from tests.support.sage import BIN
 
 pytestmark = pytest.mark.timeout(900)
@@ -21,6 +23,8 @@ def test_the_package_has_the_licences_of_what_it_bundles(vsix):
 
 def test_trust_then_finding_the_server_then_offering_mcp(launch, sage):
     sage("create", "worker")
+    Checkout.new(sage.cwd)
+    morning.fail_a_flow(sage)
     linked = sage.root / "sage-lsp"
     settings = {
         "chat.disableAIFeatures": False,
@@ -43,8 +47,31 @@ def test_trust_then_finding_the_server_then_offering_mcp(launch, sage):
         linked.symlink_to(BIN / "sage-lsp")  # as pipx leaves it
         side.get_by_role("button", name="Look Again").click()
         expect(editor.row("worker")).to_be_visible()
+        read_the_morning(editor, sage)
 
         editor.command("MCP: List Servers")
         editor.pick("sage")
         editor.pick("Start Server")
         expect(page.locator(".output-view")).to_contain_text("Discovered")
+
+
+def read_the_morning(editor, sage):
+    expect(editor.row("night")).to_contain_text("flow failed · 0 of 2 steps")
+    expect(editor.row("night-core")).to_contain_text("failed")
+    expect(editor.row("docs")).to_contain_text("skipped")
+    morning.use_quota(sage, 0.93)
+    expect(editor.notice("codex has used 93% of 5 h")).to_be_visible()
+    editor.command("Sage: Show the Report")
+    expect(editor.picker).to_contain_text("failed verify: test_sum")
+    expect(editor.picker).to_contain_text("Resume the Flow")
+    editor.snap("report")
+    editor.pick("night-core")
+    expect(editor.tab("night-core")).to_be_visible()
+
+    morning.use_quota(sage, 1)
+    bar = editor.page.locator(".statusbar")
+    bar.get_by_text("codex held until").click()
+    editor.pick("codex held until")
+    editor.confirm("Release")
+    expect(bar).not_to_contain_text("codex held")
+    editor.clear_notices()

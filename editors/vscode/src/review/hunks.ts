@@ -24,8 +24,8 @@ interface Choice {
   path: string;
   /** A hunk's id, or a file's path. */
   only: string;
-  /** The id of the diff that the lens was drawn from. */
-  expect: string;
+  /** For a file, the id of the diff that was drawn. A hunk's own id changes with its lines. */
+  expect?: string;
 }
 
 export function offerHunks(server: Server, reviews: Reviews): Disposable {
@@ -48,8 +48,8 @@ export function offerHunks(server: Server, reviews: Reviews): Disposable {
         });
       if (document.isDirty)
         return [lens("$(save) Save to keep or discard", "saveFile", document.uri)];
-      const choice: Choice = { agent, root: diff.root, path, only: hunk.id, expect: diff.id };
-      const whole = { ...choice, only: path };
+      const choice: Choice = { agent, root: diff.root, path, only: hunk.id };
+      const whole = { ...choice, only: path, expect: diff.id };
       const what =
         status === "deleted" ? " the deletion" : isLines(hunk) ? "" : " the file's change";
       const first = !index && hunks.length > 1;
