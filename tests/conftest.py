@@ -18,8 +18,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-# A shell starts a background job with SIGINT ignored, which the tests' processes would inherit.
+# A background job ignores SIGINT, and `nohup` SIGHUP. The tests' processes would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 pytest_plugins = ["tests.support.scheduling"]
 

@@ -98,7 +98,7 @@ def test_run_asks_at_the_terminal(sage, stage):
         screen += os.read(ours, 1000)
     os.write(ours, b"y\n")
     assert run.communicate()[0] == "true\n"
-    assert b"asks: make" in screen
+    assert b"asks to run: make" in screen
     os.close(ours)
     os.close(theirs)
 

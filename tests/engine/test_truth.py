@@ -255,7 +255,7 @@ def test_a_linked_file_of_the_users_stays_a_link(sage, tmp_path):
     for link in (sage.home / "allow.json", folder / "steer.md"):
         (kept / link.name).touch(mode=0o600)
         link.symlink_to(kept / link.name)
-    requests.save_rules(folder, {"kind": "command", "command": "make"})
+    requests.save_rule(folder, "make")
     sage("steer", "w", "gently")
     assert list(files.read_json(kept / "allow.json").values()) == [["make"]]
     assert (kept / "steer.md").read_text() == "gently\n"
