@@ -273,6 +273,7 @@ def test_completion_mistakes_and_health(sage, nvim):
     until(lambda: nvim.lua("vim.fn.getcompletion('Sage send w', 'cmdline')") == ["worker"])
     assert nvim.lua("vim.fn.getcompletion('1,2Sage! re', 'cmdline')") == [
         "remove",
+        "report",
         "retry",
         "review",
         "rewind",
