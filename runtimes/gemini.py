@@ -5,6 +5,8 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import orjson
+
 from sage_core.runtime import (
     Agent,
     Capabilities,
@@ -92,14 +94,14 @@ class Gemini(acp.Dialect):
 class GeminiSession:
     session: acp.AcpSession
     dialect: Gemini
-    warned: bool = False
+    must_warn: bool
 
     async def turn(self, turn: Turn) -> None:
         await self.session.turn(turn)
         if self.dialect.broken:
             raise SageError("gemini gave up on a reply that kept breaking off", hint="try again")
-        if not self.warned and "untrusted folder" in self.session.stderr:
-            self.warned = True
+        if self.must_warn:
+            self.must_warn = False
             turn.emit(events.error(UNTRUSTED))
 
 
@@ -142,7 +144,21 @@ async def open_session(conversation: Conversation) -> AsyncIterator[Session]:
     login = "run `gemini` to log in, or set GEMINI_API_KEY"
     dialect = Gemini("gemini", login, agent.workdir, asks)
     async with acp.connect(conversation, dialect, [*argv, *agent.args], _login(agent)) as session:
-        yield GeminiSession(session, dialect)
+        is_trusted = "--skip-trust" in (*argv, *agent.args) or _trusts_workdir(agent)
+        yield GeminiSession(session, dialect, must_warn=not is_trusted)
+
+
+def _trusts_workdir(agent: Agent) -> bool:
+    """By its own list, for Gemini says that a folder is not trusted only as it exits."""
+    home = agent.env.get("GEMINI_CLI_HOME") or agent.env.get("HOME", "")
+    verdicts = {}
+    with suppress(OSError, ValueError, TypeError):
+        listed = dict(orjson.loads(Path(home, ".gemini", "trustedFolders.json").read_bytes()))
+        for path, trust in listed.items():
+            verdicts[Path(path).parent if trust == "TRUST_PARENT" else Path(path)] = trust
+    above = (agent.workdir, *agent.workdir.parents)
+    nearest = next((verdicts[each] for each in above if each in verdicts), None)
+    return nearest in ("TRUST_FOLDER", "TRUST_PARENT")
 
 
 def _login(agent: Agent) -> dict[str, str]:

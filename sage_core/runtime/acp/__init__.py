@@ -27,10 +27,6 @@ class AcpSession:
         """The agent's id for the conversation."""
         return self._peer.session
 
-    @property
-    def stderr(self) -> str:
-        return self._peer.connection.child.stderr
-
     async def turn(self, turn: Turn) -> None:
         await AcpTurn(self._peer, turn).run()
 

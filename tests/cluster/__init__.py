@@ -1,0 +1,1 @@
+"""A package, so that its scheduler and workers end with its last test."""
