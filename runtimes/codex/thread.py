@@ -9,6 +9,8 @@ COMMANDS: list[SlashCommand] = [
     {"name": "compact", "description": "Summarize the conversation, to free the context"},
     {"name": "review", "description": "Review the uncommitted changes, or what follows"},
 ]
+_LOST = ("no rollout found", "failed to read session metadata")
+"""What it says of a conversation whose file is gone, or was left empty by a kill."""
 
 
 class Thread:
@@ -73,7 +75,7 @@ class Thread:
         try:
             opened = await self.call("thread/resume", **asked)
         except SageError as error:  # it has no codes for these two
-            if "no rollout found" in error.message:
+            if any(words in error.message for words in _LOST):
                 raise ResumeLost(error.message) from None
             if "active writer" not in error.message:
                 raise

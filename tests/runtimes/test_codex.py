@@ -221,3 +221,15 @@ def test_not_logged_in(sage, codex):
     del sage.env["OPENAI_API_KEY"]
     create(sage, codex)
     assert "run `codex login`" in sage.ask("a", "Hello")["error"]
+
+
+def test_a_conversation_that_a_kill_left_empty_goes_on_from_the_history(sage, model):
+    sage("create", "a", *vendors.connect("codex", sage, model).FLAGS)
+    model.script("Pomegranate.", "Yes.")
+    sage.ask("a", "Name a fruit.")
+    sage("stop", "a")
+    (saved,) = Path(sage.env["HOME"], ".codex/sessions").rglob("*.jsonl")
+    saved.write_text("")
+    sage("start", "a")
+    assert sage.ask("a", "Sure?")["output"] == "Yes."
+    assert "Pomegranate." in model.requests[-1].text
