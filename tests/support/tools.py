@@ -76,8 +76,10 @@ def debian(*pins):
     """Unpacked and not installed, so the libraries that they need must be on the machine."""
 
     def install(folder):
-        folder.mkdir()
-        run(system("apt-get"), "download", *pins, cwd=folder)
+        (lists := folder / "lists").mkdir(parents=True)  # a new machine has none
+        apt = [system("apt-get"), "-o", f"Dir::State::Lists={lists}", "-o", f"Dir::Cache={lists}"]
+        run(*apt, "update")
+        run(*apt, "download", *pins, cwd=folder)
         for package in folder.glob("*.deb"):
             run(system("dpkg-deb"), "--extract", package, folder)
 
