@@ -106,7 +106,7 @@ class GeminiSession:
 
 
 def footprint(agent: Agent) -> Footprint:
-    home = f"{agent.env.get('GEMINI_CLI_HOME') or '~'}/.gemini"
+    home = _home(agent)
     settings = ("settings.json", "GEMINI.md", ".env", "trustedFolders.json", "installation_id")
     extras = ("commands", "extensions", "policies", "skills", "agents", "google_accounts.json")
     services = ("generativelanguage", "cloudcode-pa", "oauth2", "aiplatform", "www")
@@ -150,10 +150,9 @@ async def open_session(conversation: Conversation) -> AsyncIterator[Session]:
 
 def _trusts_workdir(agent: Agent) -> bool:
     """By its own list, for Gemini says that a folder is not trusted only as it exits."""
-    home = agent.env.get("GEMINI_CLI_HOME") or agent.env.get("HOME", "")
     verdicts = {}
     with suppress(OSError, ValueError, TypeError):
-        listed = dict(orjson.loads(Path(home, ".gemini", "trustedFolders.json").read_bytes()))
+        listed = dict(orjson.loads((_home(agent) / "trustedFolders.json").read_bytes()))
         for path, trust in listed.items():
             verdicts[Path(path).parent if trust == "TRUST_PARENT" else Path(path)] = trust
     above = (agent.workdir, *agent.workdir.parents)
@@ -163,9 +162,12 @@ def _trusts_workdir(agent: Agent) -> bool:
 
 def _login(agent: Agent) -> dict[str, str]:
     """With a key in the environment and no method chosen, Gemini would refuse to resume."""
-    home = agent.env.get("GEMINI_CLI_HOME") or agent.env.get("HOME", "")
     with suppress(OSError):
-        if b'"selectedType"' in Path(home, ".gemini", "settings.json").read_bytes():
+        if b'"selectedType"' in (_home(agent) / "settings.json").read_bytes():
             return {}
     vertex = agent.env.get("GOOGLE_GENAI_USE_VERTEXAI") == "true"
     return {"GEMINI_CLI_AUTH_OVERRIDE": "vertex-ai" if vertex else "gemini-api-key"}
+
+
+def _home(agent: Agent) -> Path:
+    return Path(agent.env.get("GEMINI_CLI_HOME") or agent.env.get("HOME", "~"), ".gemini")
